@@ -93,24 +93,19 @@ class Lattice:
         return other._settled(is_draft=False)
 
     @np.errstate(all="ignore")
-    def for_variance(self, function: Function, axis: int, depth: float) -> "Lattice":
+    def for_variance(self, function: Function, drops: Sequence[float]) -> "Lattice":
         """A lattice that gives the variance of a bounded function, however small that is.
 
-        The function strays furthest far down one axis, and has levelled off at w = `depth`. There
-        the mass may be negligible and still decide the variance.
+        The function strays furthest when each coordinate `drops` by so much from its centre, and
+        then levels off. There the mass may be negligible and still decide the variance.
         """
 
         def importance(lattice: Lattice) -> Array:
-            values = np.nan_to_num(function(np.ix_(*lattice.nodes)))
+            values = function(np.ix_(*lattice.nodes))
             squares = lattice.mass * (values - np.sum(values * lattice.mass)) ** 2
             return np.asarray(lattice.mass + squares / squares.sum()) / 2
 
-        lines, old = list(self.lines), self.lines[axis]
-        scale = np.maximum(old.scale, 1)  # keeps the nodes close all the way down
-        ends = np.array([min(depth, old.w[0, 0]), old.w[0, -1]])
-        low, high = stretched(ends, old.centre, scale)
-        span = Span(low - 4, high, min(old.span.step * (old.scale / scale).item(), 0.2))
-        lines[axis] = Lines(old.name, old.axis, old.centre, scale, span)
+        lines = [*map(_lowered, self.lines, drops)]
         deep = Lattice(self.log_density, self.dimensions, _affordable(lines))
         return deep._settled(False, importance, slack=10)
 
@@ -256,6 +251,17 @@ def _unresolved(lines: list[Lines]) -> GridError:
 
 def _respanned(line: Lines, span: Span) -> Lines:
     return Lines(line.name, line.axis, line.centre, line.scale, span)
+
+
+def _lowered(line: Lines, drop: float) -> Lines:
+    """A line whose nodes stay close for a long way below its centre."""
+    if not drop:
+        return line
+    scale = np.maximum(line.scale, 1)
+    ends = np.array([min(line.centre.item() - drop, line.w[0, 0]), line.w[0, -1]])
+    low, high = stretched(ends, line.centre, scale)
+    span = Span(low - 4, high, min(line.span.step * (line.scale / scale).item(), 0.2))
+    return Lines(line.name, line.axis, line.centre, scale, span)
 
 
 def roughness(masses: Array, axis: int) -> float:

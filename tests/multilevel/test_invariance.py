@@ -102,34 +102,49 @@ def test_the_order_of_rows_and_the_type_of_labels_do_not_matter():
     assert means[0] == pytest.approx(means[1])
 
 
-@pytest.mark.parametrize("subjects, shift", [(18, 30), (18, 2000), (18, -2000), (8, 2000)])
-def test_the_moments_of_a_rho_near_its_bound(subjects, shift):
+@pytest.mark.parametrize(
+    "subjects, shift, priors",
+    [
+        (18, 30, {}),
+        (18, -2000, {}),
+        (8, 2000, {}),
+        (18, 20, {"rho[subject]": stats.beta(2, 2, -1, 2)}),
+        (18, 2000, {"rho[subject]": stats.uniform(-1, 2)}),
+        (18, -200, {"tau[subject]": hb.half_normal(scale=5000)}),
+    ],
+)
+def test_the_moments_of_a_rho_near_its_bound(subjects, shift, priors):
     """A slope's tau near 0 is all but impossible, yet holds most of this variance.
 
-    In a balanced table, the subjects' own least-squares lines give the likelihood.
+    In a balanced table, the subjects' own least-squares lines give the likelihood. One grid states
+    the spreads at the mean day, and another where the priors do. Each takes the part that suits it.
     """
     data = hb.datasets.sleep_study()[: 10 * subjects]
-    post = hb.Multilevel("reaction ~ day + (day | subject)").fit(data.eval(f"day = day + {shift}"))
+    model = hb.Multilevel("reaction ~ day + (day | subject)", priors)
+    post, distance = model.fit(data.eval(f"day = day + {shift}")), shift + 4.5
     y, x = data.reaction.to_numpy().reshape(-1, 10), np.arange(10) - 4.5
     lines = np.array([y.mean(axis=1), y @ x / (x @ x)])
     (s00, s01), (_, s11) = np.cov(lines) * (subjects - 1)
     within = np.sum((y - lines.T @ [np.ones(10), x]) ** 2)
-    logs = np.arange(0, 7, 0.12), np.arange(-16, 6, 0.1), np.arange(-11, 11, 0.25)
-    log_level, log_slope, z = np.ix_(*logs)
-    level, slope, rho = np.exp(log_level), np.exp(log_slope), np.tanh(z)
-    mass = 0
-    for sigma in np.exp(np.arange(2.7, 4.1, 0.06)):
-        a, b, c = level**2 + sigma**2 / 10, slope**2 + sigma**2 / (x @ x), rho * level * slope
-        det = a * b - c**2
-        deviance = (subjects - 1) * np.log(det) + (b * s00 + a * s11 - 2 * c * s01) / det
-        deviance += 16 * subjects * np.log(sigma) + within / sigma**2
-        mass += np.exp(40 * subjects - deviance / 2) * sigma * post.priors["sigma"].pdf(sigma)
-    mass *= level * post.priors["tau[subject]"].pdf(level) / np.cosh(z) ** 2
-    mass *= slope * post.priors["tau[subject, day]"].pdf(slope)
-    mass /= mass.sum()
-    shared = rho * level - (shift + 4.5) * slope
-    at_zero = shared / np.hypot(shared, level / np.cosh(z))
-    mean = np.sum(mass * at_zero)
-    sd = np.sqrt(np.sum(mass * (at_zero - mean) ** 2))
+    logs = np.arange(-6, 7, 0.16), np.arange(-16, 6, 0.16), np.arange(-8, 8, 0.3)
+    log_size, log_slope, z = np.ix_(*logs)
+    size, slope, lever = np.exp(log_size), np.exp(log_slope), distance * np.exp(log_slope)
+    own, masses, values = size / np.cosh(z), [], []
+    for origin in (0, 1) if priors else (0,):
+        shared = size * np.tanh(z) + origin * lever  # with the slope, at the mean day
+        stated = shared - lever * bool(priors)
+        level, tau, mass = np.hypot(shared, own), np.hypot(stated, own), 0
+        for sigma in np.exp(np.arange(2.7, 4.1, 0.07)):
+            a, b, c = level**2 + sigma**2 / 10, slope**2 + sigma**2 / (x @ x), shared * slope
+            det = a * b - c**2
+            deviance = (subjects - 1) * np.log(det) + (b * s00 + a * s11 - 2 * c * s01) / det
+            deviance += 16 * subjects * np.log(sigma) + within / sigma**2
+            mass += np.exp(40 * subjects - deviance / 2) * sigma * post.priors["sigma"].pdf(sigma)
+        mass *= post.priors["tau[subject]"].pdf(tau) * post.priors["rho[subject]"].pdf(stated / tau)
+        mass *= post.priors["tau[subject, day]"].pdf(slope) * slope * size * (own / tau) ** 2
+        masses.append(mass * (level if origin else tau) ** 6 / (level**6 + tau**6))
+        values.append((shared - lever) / np.hypot(shared - lever, own))
+    mean = np.average(values, weights=masses)
+    sd = np.sqrt(np.average((values - mean) ** 2, weights=masses))
     got = post.marginal("rho[subject]")
     assert [got.mean(), got.std()] == pytest.approx([mean, sd], abs=1e-4 * sd, rel=0)

@@ -10,12 +10,12 @@ from scipy.optimize.elementwise import find_root
 
 from hbkit.arrays import Array, mean_and_variance
 from hbkit.engine.domain import POSITIVE, UNIT, Domain
-from hbkit.engine.lattice import Lattice
+from hbkit.engine.lattice import Function, Lattice
 from hbkit.engine.lines import GridError
 from hbkit.engine.projection import Curve, project
 from hbkit.models.multilevel.design import Grouping
 from hbkit.models.multilevel.gaussian import Spreads
-from hbkit.models.multilevel.solution import Piece, Solution
+from hbkit.models.multilevel.solution import Solution
 from hbkit.models.multilevel.spreads import CORRELATION, Chart, highest_moment, slope_of
 from hbkit.posterior.base import existing_moments
 from hbkit.posterior.distribution import Distribution
@@ -50,32 +50,33 @@ def spread_marginal(solution: Solution, name: str, as_stated: bool = False) -> D
                 return at_zero(g, spreads, gaussian.origins[g.name])[name]
 
             if name == g.rho:
-                deep = partial(_deepened, solution, g, moved)
-                return _derived(solution, name, CORRELATION, moved, lattice_of=deep)
+                return _derived(solution, name, CORRELATION, moved)
             order = min(order, solution.orders.get(g.taus[j], np.inf))
             return _derived(solution, name, POSITIVE, moved, order)
-    if not solution.pieces[0].chart.is_direct(name):
-        return _derived(
-            solution, name, prior.axis, lambda c, w: c.coordinates(w)[name], order, itemgetter(name)
-        )
-    k = solution.free.index(name)
-    curves = [(p.share, Curve(p.lattice.lines[k], p.lattice.shadow(k))) for p in solution.pieces]
-    return _distribution(name, prior.axis, lambda: curves, lambda: _points(curves), order)
+    axis = solution.free.index(name) if solution.pieces[0].chart.is_direct(name) else None
+    return _derived(
+        solution,
+        name,
+        prior.axis,
+        lambda c, w: c.coordinates(w)[name],
+        order,
+        itemgetter(name),
+        axis,
+    )
 
 
-def _deepened(solution: Solution, g: Grouping, rho: Coordinate, piece: Piece) -> Lattice:
-    """A lattice for the moments of rho at zero.
+def _deepened(solution: Solution, name: str, rho: Function, lattice: Lattice) -> Lattice:
+    """A lattice for the moments of a rho that is nearly -1 or 1.
 
-    Far from the data rho is nearly -1 or 1, unless the slope's tau is so small that the intercept's
-    outweighs it even there. That may be very unlikely, and yet hold most of the variance.
+    Far from the data it is so, unless the slope's tau is so small that the intercept's outweighs it
+    even there. That may be very unlikely, and yet hold most of the variance.
     """
-    chart, lattice, _ = piece
-    intercept, slope = (g.taus[t] for t in g.pair or ())
-    axis, middle = solution.free.index(slope), [line.centre for line in lattice.lines]
-    spreads = chart.spreads(middle)
-    lever = abs(solution.gaussian.origins[g.name]) * spreads[slope] / spreads[intercept]
-    depth = (middle[axis] - np.log1p(lever)).item()
-    return lattice.for_variance(lambda w: CORRELATION.value(rho(chart, w)), axis, depth)
+    (g,) = (g for g in solution.gaussian.design.groupings if g.pair and g.rho == name)
+    slope, middle = g.taus[max(g.pair or ())], [line.centre for line in lattice.lines]
+    # The part of the intercept's deviation that goes with the slope's, over its own part.
+    lever = np.sinh(np.abs(CORRELATION.coordinate(rho(middle))).clip(0, 40) / 2).item()
+    drops = [np.log1p(lever) * (each == slope) for each in solution.free]
+    return lattice.for_variance(rho, drops)
 
 
 def variance_share(solution: Solution, grouping: Grouping) -> Distribution:
@@ -114,42 +115,48 @@ def _derived(
     coordinate: Coordinate,
     order: float = np.inf,
     support_on: Callable[[Mapping[str, Domain]], Domain] | None = None,
-    lattice_of: Callable[[Piece], Lattice] | None = None,
+    axis: int | None = None,
 ) -> Distribution:
-    """A smooth function of the spreads.
+    """A smooth function of the spreads, which may be the lattice's own `axis`.
 
-    `support_on` gives its range on each piece of the grid. `lattice_of` gives a better lattice for
-    the moments of a correlation that is nearly -1 or 1.
+    `support_on` gives its range on each piece of the grid.
     """
 
-    def domain_of(piece: Piece) -> Domain:
-        return support_on(piece.chart.pieces) if support_on else support
+    def domain_of(chart: Chart) -> Domain:
+        return support_on(chart.pieces) if support_on else support
+
+    def value(chart: Chart, nodes: Sequence[Array]) -> Array:
+        return np.nan_to_num(domain_of(chart).value(coordinate(chart, nodes)))
+
+    def curve(chart: Chart, lattice: Lattice) -> Curve:
+        if axis is not None:
+            return Curve(lattice.lines[axis], lattice.shadow(axis))
+        return project(lattice, partial(coordinate, chart), name, domain_of(chart))
 
     @cache
     def curves() -> list[tuple[float, Curve]]:
-        return [
-            (p.share, project(p.lattice, partial(coordinate, p.chart), name, domain_of(p)))
-            for p in solution.pieces
-        ]
+        return [(share, curve(chart, lattice)) for chart, lattice, share in solution.pieces]
 
-    @np.errstate(all="ignore")
     def weighted(lattices: Iterable[Lattice]) -> tuple[Array, Array]:
         values, masses = [], []
         for piece, lattice in zip(solution.pieces, lattices, strict=True):
-            w = coordinate(piece.chart, np.ix_(*lattice.nodes))
-            mass = lattice.mass.sum(tuple(np.flatnonzero(np.equal(w.shape, 1))))
-            values.append(np.nan_to_num(domain_of(piece).value(w.ravel())))
+            x = value(piece.chart, np.ix_(*lattice.nodes))
+            mass = lattice.mass.sum(tuple(np.flatnonzero(np.equal(x.shape, 1))))
+            values.append(x.ravel())
             masses.append(piece.share * mass.ravel())
         return np.concatenate(values), np.concatenate(masses)
 
     def points() -> tuple[Array, Array]:
-        plain = weighted(piece.lattice for piece in solution.pieces)
-        if support != CORRELATION:
+        plain = weighted(p.lattice for p in solution.pieces) if axis is None else _points(curves())
+        if not name.startswith("rho["):
             return plain
-        variance = mean_and_variance(*plain)[1]
-        if lattice_of and variance < 1e-2:
+        mean, variance = mean_and_variance(*plain)
+        if variance < 1e-2 and abs(mean) > 0.5:
             with suppress(GridError):
-                return weighted(map(lattice_of, solution.pieces))
+                return weighted(
+                    _deepened(solution, name, partial(value, chart), lattice)
+                    for chart, lattice, _ in solution.pieces
+                )
         # rho can turn over between two nodes. Its curve has closer ones, but noise in its tails.
         return _points(curves()) if variance > 1e-3 else plain
 
