@@ -1,16 +1,19 @@
 """Judging a question's answers, and telling the student why one is wrong but never its value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from hbkit.checks import links, slips
 from hbkit.checks.evaluate import Evaluated, trouble
 from hbkit.checks.seal import Fingerprints, Seal
+from hbkit.checks.suspects import Read, is_telling, side_by_side, suspects
 from hbkit.checks.values import Items, Plain, WrongForm
 
 MISTAKE_LINE = "Known mistake: "
+GUESS_LINE = "Only a guess, since other mistakes give much the same answer: "
 KIT_MISTAKE = "used-the-kit"
 CLOSE = "though it is close"
+CLOSE_HINT = "A small slip in the method can miss by this much, and so can too few random draws."
 OTHER_INPUTS = "On other inputs than those shown"
 # The hints that are the same in every question.
 HINTS = slips.HINTS | {KIT_MISTAKE: "Write the calculation yourself, with NumPy and SciPy."}
@@ -23,8 +26,6 @@ NO_RESULT = (
     "is None. Either your function has no answer yet, or for such inputs it gives None where a "
     "value is needed. Does every path reach a `return`, even if a loop runs out?"
 )
-
-Read = list[tuple[Fingerprints, Items]]
 
 
 class CheckFailed(AssertionError):
@@ -48,6 +49,8 @@ class Fault:
     hint: str = ""
     complete: bool = False  # the text is the whole cause, as it is for an error or a wrong shape
     wrong: tuple[Fingerprints, ...] = ()
+    several: tuple[str, ...] = ()  # mistakes that were made side by side
+    guess: str | None = None  # a mistake that fits, as unlisted ones might
 
 
 def judge(answers: list[tuple[Fingerprints, Evaluated]]) -> Fault | None:
@@ -71,52 +74,32 @@ def judge(answers: list[tuple[Fingerprints, Evaluated]]) -> Fault | None:
         return None
     text = "\n  ".join(dict.fromkeys(_not_right(*pair) for pair in wrong))
     probes = tuple(prints for prints, _ in wrong)
-    if len(known := suspects(read)) == 1:
-        return Fault(text, known[0], wrong=probes)
+    return _diagnose(Fault(text, wrong=probes), read, wrong)
+
+
+def _diagnose(fault: Fault, read: Read, wrong: Read) -> Fault:
+    """Name a cause that alone gives the whole answer, to the last digit. Less is only a guess."""
+    known = suspects(read)
+    if len(known) == 1 and is_telling(wrong):
+        return replace(fault, mistake=known[0])
+    fault = replace(fault, guess=known[0] if len(known) == 1 else None)
     slip = slips.slip_in(wrong)
-    if slip != "nan" and suspects(read, withheld=True):  # two causes fit, so neither is named
-        return Fault(text, wrong=probes)
-    if slip:
-        return Fault(text, slip, wrong=probes)
+    if slip == "nan" or (slip and (fault.guess or not suspects(read, withheld=True))):
+        return replace(fault, mistake=slip)
+    if suspects(read, withheld=True):
+        return fault
+    if several := side_by_side(read):
+        return replace(fault, several=tuple(several))
     if all(slips.is_rounded(*pair) for pair in wrong):
-        return Fault(text, hint="It looks rounded. Keep all the digits.", wrong=probes)
+        return replace(fault, hint="It looks rounded. Keep all the digits.")
     # Later values often follow from the first, so its slip is worth telling, though not naming.
-    if (slip := slips.slip_in(wrong[:1])) and not probes[0].entry["hidden"]:
-        return Fault(text, hint=f"Start with {_name(probes[0])}. {HINTS[slip]}", wrong=probes)
-    return Fault(text, wrong=probes)
-
-
-def suspects(read: Read, partly: bool = True, withheld: bool = False) -> list[str]:
-    """The known mistakes that would give the whole of this answer: its right values too.
-
-    Failing those, the ones that may be made `partly`, where each value is the mistake's or right.
-    `withheld` includes those that the build found in doubt under this variant.
-    """
-    right = [prints.match(items) for prints, items in read]
-
-    def explains(mistake: str, in_part: bool) -> bool:
-        evidence = False
-        for (prints, items), passes in zip(read, right, strict=True):
-            fits = passes  # where the mistake leaves a value right, it has no fingerprints
-            if mistake in prints.entry["mistakes"]:
-                # Both tables give, for each mistake, the variants under which it is withheld.
-                doubts = prints.entry.get("except", {}).get(mistake, [])
-                fits = prints.match(items, mistake)
-                if in_part:
-                    if mistake not in prints.entry.get("partly", {}):
-                        return False
-                    doubts = doubts + prints.entry["partly"][mistake]
-                    fits = [a or b for a, b in zip(passes, fits, strict=True)]
-                if prints.variant in doubts and not withheld:
-                    return False
-                evidence |= not in_part or (prints.form.kind == "number" and not all(passes))
-            if not all(fits):
-                return False
-        return evidence
-
-    names = dict.fromkeys(name for prints, _ in read for name in prints.entry["mistakes"])
-    wholly = [name for name in names if explains(name, in_part=False)]
-    return wholly or [name for name in names if partly and explains(name, in_part=True)]
+    if (slip := slips.slip_in(wrong[:1])) and not wrong[0][0].entry["hidden"]:
+        return replace(fault, hint=f"Start with {_name(wrong[0][0])}. {HINTS[slip]}")
+    # A mistake made by simulation, or on another grid, gives only about its sealed numbers.
+    near = suspects(read, exactly=False)
+    if len(near) > 1 or not is_telling(wrong) or all(slips.is_close(*pair) for pair in wrong):
+        return fault
+    return replace(fault, guess=near[0] if near else slips.slip_in(wrong, exactly=False))
 
 
 def _inputs(prints: Fingerprints) -> str:
@@ -160,15 +143,25 @@ def explain(fault: Fault, seal: Seal, question: str, book: str, hint: str = "") 
         sealed, reading = advice(seal, question, fault.mistake, book)
         if fault.mistake:
             hint = sealed
+        elif fault.several:
+            hint = "\nAnd: ".join(advice(seal, question, name)[0] for name in fault.several)
         elif fault.hint:
             hint, reading = fault.hint, ""
         elif fault.wrong[0].entry["hidden"]:
             hint, reading = hint or HIDDEN_HINT, ""
         else:
-            own = seal["questions"][question].get("hints", {})
-            hint = own.get(fault.wrong[0].probe.expression) or hint or sealed
+            hint = (
+                _first_hint(seal["questions"][question].get("hints", {}), fault) or hint or sealed
+            )
             if CLOSE in fault.text:
-                hint = f"{hint} If you simulated, use more draws.".lstrip()
-        labelled = ((MISTAKE_LINE, fault.mistake), ("Hint: ", hint), ("Read: ", reading))
-        lines += [label + text for label, text in labelled if text]
+                hint = f"{hint} {CLOSE_HINT}".lstrip()
+        guess = fault.guess and advice(seal, question, fault.guess)[0]
+        labelled = (MISTAKE_LINE, fault.mistake), ("Hint: ", hint), (GUESS_LINE, guess)
+        lines += [label + text for label, text in (*labelled, ("Read: ", reading)) if text]
     return CheckFailed("\n".join(lines), fault.mistake)
+
+
+def _first_hint(hints: dict[str, str], fault: Fault) -> str:
+    """The author lists the values' hints so that each comes after those that it rests on."""
+    wrong = [prints.probe.expression for prints in fault.wrong]
+    return next(hints[text] for text in hints if text in wrong) if wrong[0] in hints else ""

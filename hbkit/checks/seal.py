@@ -11,17 +11,20 @@ import functools
 import hashlib
 import json
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from hbkit.checks.draws import Dice
 from hbkit.checks.values import Form, Items, bucket
 
 FORMAT = 2
-RIGHT_BYTES = 4  # a wrong number passes by chance once in 10**9
-MISTAKE_BYTES = 2
+# The bytes of each hash. With four, a wrong number passes by chance once in 10**9.
+TABLES = {"right": 4, "mistakes": 2, "exact": 1}
+RIGHT = ""  # the right answer's name among the mistakes
+# The scale of the "exact" table: far finer than a tolerance, but 1.96 still counts as 1.959964.
+EXACT: dict[str, Any] = {"within": 1e-7, "relative": 4e-5}
 REACH = 2  # buckets either side: within the tolerance always passes, past 1.5 times it never does
-MISTAKE_REACH = 1  # narrower, since any other mistake that lands this near is misnamed
+MISTAKE_REACH = 1  # narrower, since another mistake may land this near
 
 Seal = dict[str, Any]
 
@@ -94,26 +97,52 @@ class Fingerprints:
         self.probe, self.entry, self.variant = probe, entry, variant
         self.form = Form(entry["kind"], tuple(entry["shape"]))
         self.row = variant if entry["personal"] else 0
+        self._indexes: dict[tuple[str, int], dict[bytes, set[str]]] = {}
+        self._found: dict[object, list[set[str]]] = {}  # the build asks each thing many times
 
-    def make(self, items: Items, mistake: str | None = None) -> bytes:
-        """This variant's row for the right answer, or for a mistake."""
-        width = MISTAKE_BYTES if mistake else RIGHT_BYTES
-        levels = enumerate(self.probe.levels(items))
-        return b"".join(_hash(self.probe.tag, self.row, *each)[:width] for each in levels)
+    def make(self, items: Items, table: str = "right") -> bytes:
+        """This variant's row in one of the `TABLES`."""
+        levels = enumerate(self._levels(items, table))
+        return b"".join(_hash(self.probe.tag, self.row, *each)[: TABLES[table]] for each in levels)
 
-    def match(self, items: Items, mistake: str | None = None, reach: int = REACH) -> list[bool]:
-        """Which of the items agree with the right answer, or with a mistake."""
-        width, reach = (MISTAKE_BYTES, MISTAKE_REACH) if mistake else (RIGHT_BYTES, reach)
-        table = _table(self.entry["mistakes"][mistake] if mistake else self.entry["right"])
-        fits = []
-        for index, level in enumerate(self.probe.levels(items)):
-            start = (self.row * len(items) + index) * width
-            near = _near(self.probe.tag, self.row, index, level, reach, width)
-            fits.append(table[start : start + width] in near)
-        return fits
+    def match(self, items: Items, reach: int = REACH, exactly: bool = False) -> list[bool]:
+        """Which of the items agree with the right answer."""
+        fits = self._names(items, "right", reach)
+        return [RIGHT in names for names in (self._exact(items, fits) if exactly else fits)]
+
+    def mistakes(self, items: Items, exactly: bool = False) -> list[set[str]]:
+        """For each item, the mistakes that give it: within the tolerance, or `exactly`."""
+        fits = self._names(items, "mistakes", MISTAKE_REACH)
+        return self._exact(items, fits) if exactly else fits
+
+    def _exact(self, items: Items, fits: list[set[str]]) -> list[set[str]]:
+        if "exact" not in self.entry or not any(fits):  # words need no finer table
+            return fits
+        return list(map(set.intersection, fits, self._names(items, "exact", MISTAKE_REACH)))
+
+    def _levels(self, items: Items, table: str) -> list[int | str]:
+        return (replace(self.probe, **EXACT) if table == "exact" else self.probe).levels(items)
+
+    def _names(self, items: Items, table: str, reach: int) -> list[set[str]]:
+        found = self._found.setdefault((tuple(items), table, reach), [])
+        for place, level in enumerate([] if found else self._levels(items, table)):
+            index = self._index(table, self.row * len(items) + place)
+            near = _near(self.probe.tag, self.row, place, level, reach, TABLES[table])
+            found.append({name for key in near for name in index.get(key, ())})
+        return found
+
+    def _index(self, table: str, position: int) -> dict[bytes, set[str]]:
+        """The answers' names, by their hash at one position of a table."""
+        if (table, position) not in self._indexes:
+            index = self._indexes[table, position] = {}
+            texts = {RIGHT: self.entry[table]} if table == "right" else self.entry[table]
+            for name, text in texts.items():
+                key = _table(text)[position * TABLES[table] : (position + 1) * TABLES[table]]
+                index.setdefault(key, set()).add(name)
+        return self._indexes[table, position]
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=2048)
 def _table(text: str) -> bytes:
     return base64.b64decode(text)
 

@@ -23,11 +23,11 @@ class Slip:
     undo: Callable[[float], float]
     hint: str
 
-    def fits(self, prints: Fingerprints, numbers: list[float]) -> bool:
+    def fits(self, prints: Fingerprints, numbers: list[float], exactly: bool) -> bool:
         """Is every number this slip of the right one, by more than a loose tolerance's chance?"""
 
         def undone(factor: float) -> bool:
-            return all(prints.match([self.undo(factor * x) for x in numbers]))
+            return all(prints.match([self.undo(factor * x) for x in numbers], exactly=exactly))
 
         return undone(1) and not (undone(NUDGE) and undone(1 / NUDGE))
 
@@ -70,19 +70,19 @@ HINTS = {slip.name: slip.hint for slip in SLIPS} | {
 }
 
 
-def slip_in(wrong: Wrong) -> str | None:
+def slip_in(wrong: Wrong, exactly: bool = True) -> str | None:
     """The name of the slip that accounts for every one of these values, if just one does."""
     if any(prints.form.kind != "number" for prints, _ in wrong):
         return None
     if all(any(map(math.isnan, numbers)) for _, numbers in wrong):
         return "nan"
-    if all(_shuffled(*pair) for pair in wrong):
+    if all(_shuffled(*pair, exactly) for pair in wrong):
         return "order"
-    if _swapped(wrong):
+    if _swapped(wrong, exactly):
         return "swapped"
     if all(x.is_integer() for _, numbers in wrong for x in numbers):
         return None
-    fitting = [slip.name for slip in SLIPS if all(slip.fits(*pair) for pair in wrong)]
+    fitting = [slip.name for slip in SLIPS if all(slip.fits(*pair, exactly) for pair in wrong)]
     return fitting[0] if len(fitting) == 1 else None
 
 
@@ -91,17 +91,17 @@ def is_close(prints: Fingerprints, items: list[Any]) -> bool:
     return prints.form.kind == "number" and all(prints.match(items, reach=3 * REACH))
 
 
-def _shuffled(prints: Fingerprints, numbers: list[float]) -> bool:
+def _shuffled(prints: Fingerprints, numbers: list[float], exactly: bool) -> bool:
     """Does every number belong somewhere, and every place have a number?"""
     if len(numbers) > MOST_SHUFFLED:
-        return all(prints.match(numbers[::-1]))
-    fits = [prints.match([x] * len(numbers)) for x in numbers]
+        return all(prints.match(numbers[::-1], exactly=exactly))
+    fits = [prints.match([x] * len(numbers), exactly=exactly) for x in numbers]
     return all(map(any, fits)) and all(map(any, zip(*fits, strict=True)))
 
 
-def _swapped(wrong: Wrong) -> bool:
+def _swapped(wrong: Wrong, exactly: bool) -> bool:
     return len(wrong) == 2 and all(
-        mine.form == other.form and all(mine.match(numbers))
+        mine.form == other.form and all(mine.match(numbers, exactly=exactly))
         for (mine, _), (other, numbers) in itertools.permutations(wrong)
     )
 

@@ -32,6 +32,21 @@ partly = true
 replace = { "= trial" = "= 3 * trial" }
 
 [[spread.wrong]]
+mistake = "seven"
+hint = "Seven."
+replace = { "trial.tau" = "7" }
+
+[[spread.wrong]]
+mistake = "low-plus-one"
+hint = "One more in low."
+replace = { "trial.se" = "trial.se + 1" }
+
+[[spread.wrong]]
+mistake = "high-plus-one"
+hint = "One more in high."
+replace = { "high > 0.55" = "high > 0.55\\nhigh += 1" }
+
+[[spread.wrong]]
 mistake = "vanishes"
 hint = "Nearly 0, as many other mistakes are."
 replace = { "trial.se" = "trial.se**9" }
@@ -82,6 +97,31 @@ def test_under_every_variant(told, change, names):
 def test_the_first_wrong_value_has_its_own_hint(told):
     assert "Hint: The hint on high." in str(told("high = 9.5"))
     assert "Hint: The general hint." in str(told("low = high = 9.5"))
+
+
+def test_a_number_that_is_only_near_a_mistake_gets_a_guess_and_no_name(told):
+    failures = [told("low *= 2.0004; high *= 2; wide = True", key) for key in KEYS]
+    guessed = ["Hint: The general hint.\nOnly a guess" in str(each) for each in failures]
+    assert sum(guessed) >= 248  # a hash of one byte collides once in 85 times
+    assert [each.mistake is None for each in failures] == guessed
+
+
+def test_a_slip_that_is_only_near_is_not_named(told):
+    failures = [told("high = high**0.5 * 1.0002", key) for key in KEYS]
+    assert sum(failure.mistake is not None for failure in failures) <= 8
+    assert all("square root" in str(failure) for failure in failures)
+
+
+def test_a_whole_number_is_too_little_to_name_a_mistake_by(told):
+    failure = told("high = 7; wide = True")
+    assert failure.mistake is None
+    assert "same answer: Seven." in str(failure)
+
+
+def test_two_mistakes_side_by_side_are_both_told(told):
+    both = "low += 1; high += 1"
+    assert "Hint: One more in low.\nAnd: One more in high." in str(told(both))
+    assert "One more" not in str(told("low += 1; high += 1.5"))
 
 
 def test_a_slip_in_the_first_value_is_told_but_not_named(told):

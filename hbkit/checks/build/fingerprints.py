@@ -15,10 +15,10 @@ from hbkit.checks.draws import VARIANTS
 from hbkit.checks.evaluate import Evaluated
 from hbkit.checks.notebook import visible_part
 from hbkit.checks.rehearse import Calls, Recording
-from hbkit.checks.seal import MISTAKE_BYTES, Fingerprints, Probe
+from hbkit.checks.seal import RIGHT, TABLES, Fingerprints, Probe
 from hbkit.checks.values import Form, Items, WrongForm
 
-MAX_PERSONAL_VALUES = 16  # each costs a kilobyte of notebook, and half that again per mistake
+MAX_PERSONAL_VALUES = 16  # each costs a kilobyte of notebook, and nearly as much again per mistake
 
 
 def fingerprint(
@@ -96,7 +96,7 @@ def _is_nan(item: float | str) -> bool:
 def _entry(
     question: Question, probe: Probe, form: Form, truth: list[Items], runs: list[Run]
 ) -> dict[str, Any]:
-    columns: dict[str | None, list[Any]] = {None: truth}
+    columns: dict[str, list[Any]] = {RIGHT: truth}
     for number, answer in enumerate(question.wrong):
         column = [_read(form, _merge(run.wrong[number]).get(probe)) for run in runs]
         if answer.mistake and column != truth:
@@ -110,16 +110,19 @@ def _entry(
     entry: dict[str, Any] = {"personal": personal, "kind": form.kind, "shape": list(form.shape)}
     if partly := [a.mistake for a in question.wrong if a.partly and a.mistake in columns]:
         entry["partly"] = {name: [] for name in partly}
-    tables = {}
-    for mistake, column in columns.items():
-        rows = [
-            Fingerprints(probe, entry, variant).make(items, mistake)
-            if items
-            else bytes(MISTAKE_BYTES * len(truth[0]))
-            for variant, items in enumerate(column if personal else column[:1])
-        ]
-        tables[mistake] = base64.b64encode(b"".join(rows)).decode()
-    return entry | {"right": tables.pop(None), "mistakes": tables}
+    variants = range(len(runs) if personal else 1)
+    rows = [Fingerprints(probe, entry, variant) for variant in variants]
+
+    def hashes(table: str, column: list[Any]) -> str:
+        blank = bytes(TABLES[table] * len(truth[0]))
+        pairs = zip(rows, column, strict=False)
+        packed = b"".join(row.make(items, table) if items else blank for row, items in pairs)
+        return base64.b64encode(packed).decode()
+
+    if form.kind == "number":
+        entry["exact"] = {name: hashes("exact", column) for name, column in columns.items()}
+    entry["right"] = hashes("right", columns.pop(RIGHT))
+    return entry | {"mistakes": {name: hashes("mistakes", c) for name, c in columns.items()}}
 
 
 def _read(form: Form, answer: Evaluated | None) -> Items | None:

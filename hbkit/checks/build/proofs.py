@@ -12,16 +12,19 @@ import numpy as np
 
 from hbkit.checks.assignment import Answer, AuthoringError, Question
 from hbkit.checks.evaluate import Evaluated
-from hbkit.checks.feedback import Read, judge, suspects
+from hbkit.checks.feedback import judge
 from hbkit.checks.rehearse import Calls
 from hbkit.checks.seal import REACH, Fingerprints, Probe
 from hbkit.checks.slips import SLIPS
+from hbkit.checks.suspects import Read, suspects
 from hbkit.checks.values import Form, Items, WrongForm
 
 GUESSES = (0.0, 1.0)
 MOST_SHARED = 1 / 4  # of the variants, for which one answer may be right
 SAME_SLIP = 0.9  # of the variants; in the rest, the slip may happen to be within the tolerance
 FEWEST_COMPARED = 8  # variants; with fewer, that share means nothing
+
+Prints = dict[Probe, Fingerprints]  # under one variant
 
 
 class Unfair(AuthoringError):
@@ -98,13 +101,17 @@ def withhold_doubtful_names(question: Question, runs: list[Run], probes: dict[st
     Those are the other wrong answers, the general slips, the constants and every flipped choice.
     Where one would get the name by chance, the mistake goes unnamed under that variant.
     """
-    failures = [_first_failures(question, n, runs, probes) for n in range(len(question.wrong))]
+    prints = [
+        {probe: Fingerprints(probe, probes[probe.tag], v) for call in run.right for probe in call}
+        for v, run in enumerate(runs)
+    ]
+    failures = [_first_failures(question, n, runs, prints) for n in range(len(question.wrong))]
     own = {
         answer.mistake: [read for read, _ in found]
         for answer, found in zip(question.wrong, failures, strict=True)
         if answer.mistake
     }
-    truths = [_read(call, v, probes) for v, run in enumerate(runs) for call in run.right]
+    truths = [_read(call, prints[v]) for v, run in enumerate(runs) for call in run.right]
     # A mistake that fails an earlier check never reaches a later one.
     _withhold(
         (mistake, truth, "except")
@@ -138,6 +145,7 @@ def withhold_doubtful_names(question: Question, runs: list[Run], probes: dict[st
         for mistake, variants in entry.get("except", {}).items():
             if len(variants) == len(runs):  # never named here, so its fingerprints can go
                 entry["mistakes"][mistake] = ""
+                entry.get("exact", {}).pop(mistake, None)
 
 
 def _withhold(cases: Iterable[tuple[str, Read, str]]) -> None:
@@ -154,24 +162,20 @@ def _variant(read: Read) -> int:
     return read[0][0].variant
 
 
-def _read(call: dict[Probe, Evaluated], variant: int, probes: dict[str, Any]) -> Read:
-    pairs = [
-        (Fingerprints(probe, probes[probe.tag], variant), seen) for probe, seen in call.items()
-    ]
-    return [(prints, prints.form.read(seen.value)) for prints, seen in pairs]
+def _read(call: dict[Probe, Evaluated], prints: Prints) -> Read:
+    return [(prints[probe], prints[probe].form.read(seen.value)) for probe, seen in call.items()]
 
 
 def _first_failures(
-    question: Question, number: int, runs: list[Run], probes: dict[str, Any]
+    question: Question, number: int, runs: list[Run], prints: list[Prints]
 ) -> list[tuple[Read | None, str]]:
     """Under each variant, the values in the first check that a wrong answer fails, and why."""
     found: list[tuple[Read | None, str]] = []
     passing = []
     for variant, run in enumerate(runs):
         for call in run.wrong[number]:
-            pairs = [(Fingerprints(p, probes[p.tag], variant), seen) for p, seen in call.items()]
-            if fault := judge(pairs):
-                found.append((_read(call, variant, probes) if fault.wrong else None, fault.text))
+            if fault := judge([(prints[variant][probe], seen) for probe, seen in call.items()]):
+                found.append((_read(call, prints[variant]) if fault.wrong else None, fault.text))
                 break
         else:
             passing.append(variant)
@@ -190,9 +194,9 @@ def _refuse_unrecognised(
 ) -> None:
     """Two mistakes may give the same number now and then, but not as a rule."""
     missed = [
-        (text, sorted(set(suspects(read or [])) - {answer.mistake}))
+        (text, sorted(set(names) - {answer.mistake}))
         for read, text in reads
-        if suspects(read or []) != [answer.mistake]
+        if (names := suspects(read or [])) != [answer.mistake]
     ]
     if answer.mistake and len(missed) > len(reads) * 3 / 4:
         text, others = missed[0]
