@@ -118,7 +118,7 @@ def _make_exam(course: Course, name: str) -> None:
                     f"Work on {name} has been handed in, and an exam has other numbers. "
                     f"Make a new assignment of its questions: {course.command('compose')}"
                 )
-            say("Drawing the exam's own numbers, and sealing its checks. This may take a minute.")
+            say("Drawing the exam's own numbers, and sealing its checks. This may take minutes.")
             exams = [(each.path, new_edition(each, exam=True)) for each in public]
             for path, notebook in exams:
                 for cell in notebook.cells:

@@ -1,5 +1,6 @@
 """The build refuses a question that would mark unfairly, and says why."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import nbformat
@@ -8,7 +9,7 @@ from nbgrader.converters import NbGraderException
 
 from hbkit.checks import build, seal
 from hbkit.checks.assignment import Assignment
-from hbkit.checks.build import sealing
+from hbkit.checks.build import fingerprints, proofs, sealing
 from hbkit.checks.grading import release
 from hbkit.checks.notebook import code_cells, read_seal
 from hbkit.checks.rehearse import stale
@@ -127,3 +128,13 @@ def test_a_notebook_handed_out_in_format_1_still_works():
     with pytest.raises(AssertionError, match="Known mistake: needs-an-event"):
         for cell in code_cells(notebook):
             exec(cell.source, namespace)
+
+
+def test_other_processes_give_the_same_fingerprints_and_refusals(sample, monkeypatch):
+    question, seeds = sample.questions["spread"], range(12)
+    alone = fingerprints.fingerprint(question, seeds)
+    monkeypatch.setattr(fingerprints, "SECONDS_ALONE", 0)
+    assert fingerprints.fingerprint(question, seeds) == alone
+    with pytest.raises(proofs.Unfair, match="ZeroDivisionError") as refusal:
+        fingerprints.fingerprint(replace(question, solution="total_sd = 1 / 0"), seeds)
+    assert len(refusal.value.variants) == 1

@@ -4,6 +4,7 @@ import ast
 import base64
 import io
 import math
+import time
 import tokenize
 from collections.abc import Sequence
 from typing import Any
@@ -19,6 +20,7 @@ from hbkit.checks.seal import RIGHT, TABLES, Fingerprints, Probe
 from hbkit.checks.values import Form, Items, WrongForm
 
 MAX_PERSONAL_VALUES = 16  # each costs a kilobyte of notebook, and nearly as much again per mistake
+SECONDS_ALONE = 2  # about what other processes take to start
 
 
 def fingerprint(
@@ -33,9 +35,7 @@ def fingerprint(
         raise AuthoringError(f"{question.id}: two of its mistakes have the same name")
     done = {} if done is None else done
     seeds = seeds if question.block else [0]
-    for variant, seed in enumerate(seeds):
-        if seed not in done:
-            done[seed] = _run(question, seed, variant)
+    _run_all(question, {seed: v for v, seed in enumerate(seeds) if seed not in done}, done)
     runs = [done[seed] for seed in seeds]
     shown, _ = Recording(question, seeds[0]).record(question.solution, visible_part(question.test))
     checked = _merge(runs[0].right)
@@ -55,6 +55,19 @@ def fingerprint(
 
 def _merge(calls: Calls) -> dict[Probe, Evaluated]:
     return {probe: answer for call in calls for probe, answer in call.items()}
+
+
+def _run_all(question: Question, variants: dict[int, int], done: dict[int, Run]) -> None:
+    """Run each seed: here at first, and on every core if the question proves slow."""
+    waiting, began = list(variants), time.monotonic()
+    while waiting and time.monotonic() - began < SECONDS_ALONE:
+        seed = waiting.pop(0)
+        done[seed] = _run(question, seed, variants[seed])
+    if waiting:
+        from joblib import Parallel, delayed  # kept out of the start-up of every course command
+
+        jobs = (delayed(_run)(question, seed, variants[seed]) for seed in waiting)
+        done.update(zip(waiting, Parallel(-1, return_as="generator")(jobs), strict=True))
 
 
 def _run(question: Question, seed: int, variant: int) -> Run:

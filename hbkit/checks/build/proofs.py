@@ -30,9 +30,9 @@ Prints = dict[Probe, Fingerprints]  # under one variant
 class Unfair(AuthoringError):
     """The question would mark unfairly under these variants of its data."""
 
-    def __init__(self, message: str, variants: list[int]) -> None:
-        super().__init__(message)
-        self.variants = variants
+    def __init__(self, message: str, variants: Iterable[int] = ()) -> None:
+        super().__init__(message)  # unpickling passes only this, and then restores `variants`
+        self.variants = list(variants)
 
 
 @dataclass(frozen=True)
