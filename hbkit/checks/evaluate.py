@@ -25,6 +25,10 @@ ALWAYS_ALLOWED = (
     "hbkit.priors",
     "importlib",
 )
+NO_BRACKET = (
+    "The root finder needs a function that crosses zero between the two ends that you gave it. "
+    "Print yours at each end: either it is the wrong function, or the root lies outside them."
+)
 LARGEST_TOLD = 20  # the size of a wrong shape
 TYPES = {  # those that a message may always name
     *("NoneType", "ellipsis", "bool", "int", "float", "float64", "int64", "str", "function"),
@@ -68,7 +72,8 @@ def trouble(error: Raised, expression: str, hidden: bool) -> tuple[str, bool]:
     text = ("On other inputs than those shown" if hidden else f"In `{expression}`") + ", your code"
     text += " raised " if error.own else " gave a result that the check cannot use: "
     text += error.name if hidden else str(error)
-    return text + (f"\n    at: {error.line}" if error.line else ""), True
+    text += f"\n    at: {error.line}" if error.line else ""
+    return text + (f"\n{NO_BRACKET}" if "must have different signs" in error.text else ""), True
 
 
 def evaluate(expression: str, namespace: dict[str, Any], own_code: bool) -> Evaluated:

@@ -50,7 +50,7 @@ class Fault:
     complete: bool = False  # the text is the whole cause, as it is for an error or a wrong shape
     wrong: tuple[Fingerprints, ...] = ()
     several: tuple[str, ...] = ()  # mistakes that were made side by side
-    guess: str | None = None  # a mistake that fits, as unlisted ones might
+    guesses: tuple[str, ...] = ()  # mistakes that fit, as unlisted ones might
 
 
 def judge(answers: list[tuple[Fingerprints, Evaluated]]) -> Fault | None:
@@ -82,9 +82,9 @@ def _diagnose(fault: Fault, read: Read, wrong: Read) -> Fault:
     known = suspects(read)
     if len(known) == 1 and is_telling(wrong):
         return replace(fault, mistake=known[0])
-    fault = replace(fault, guess=known[0] if len(known) == 1 else None)
+    fault = replace(fault, guesses=tuple(known))
     slip = slips.slip_in(wrong)
-    if slip == "nan" or (slip and (fault.guess or not suspects(read, withheld=True))):
+    if slip == "nan" or (slip and (len(known) == 1 or not suspects(read, withheld=True))):
         return replace(fault, mistake=slip)
     if suspects(read, withheld=True):
         return fault
@@ -96,10 +96,10 @@ def _diagnose(fault: Fault, read: Read, wrong: Read) -> Fault:
     if (slip := slips.slip_in(wrong[:1])) and not wrong[0][0].entry["hidden"]:
         return replace(fault, hint=f"Start with {_name(wrong[0][0])}. {HINTS[slip]}")
     # A mistake made by simulation, or on another grid, gives only about its sealed numbers.
-    near = suspects(read, exactly=False)
-    if len(near) > 1 or not is_telling(wrong) or all(slips.is_close(*pair) for pair in wrong):
+    if not is_telling(wrong) or all(slips.is_close(*pair) for pair in wrong):
         return fault
-    return replace(fault, guess=near[0] if near else slips.slip_in(wrong, exactly=False))
+    near = suspects(read, exactly=False) or filter(None, [slips.slip_in(wrong, exactly=False)])
+    return replace(fault, guesses=tuple(near))
 
 
 def _inputs(prints: Fingerprints) -> str:
@@ -155,7 +155,8 @@ def explain(fault: Fault, seal: Seal, question: str, book: str, hint: str = "") 
             )
             if CLOSE in fault.text:
                 hint = f"{hint} {CLOSE_HINT}".lstrip()
-        guess = fault.guess and advice(seal, question, fault.guess)[0]
+        guesses = {advice(seal, question, name)[0] for name in fault.guesses}
+        guess = guesses.pop() if len(guesses) == 1 else ""  # forms of one mistake share a hint
         labelled = (MISTAKE_LINE, fault.mistake), ("Hint: ", hint), (GUESS_LINE, guess)
         lines += [label + text for label, text in (*labelled, ("Read: ", reading)) if text]
     return CheckFailed("\n".join(lines), fault.mistake)

@@ -139,6 +139,7 @@ def test_no_link_leads_to_another_subject(told, change):
     ("body", "words"),
     [
         ("return 1 / 0", "ZeroDivisionError"),
+        ("from scipy.optimize import brentq; return brentq(np.exp, 0, 1)", "crosses zero"),
         ("return [1, 2]", "should be one number"),
         ("return (e + 1) / (t + 2) + 0 * (1 / e)", "On a hidden test with no events, your code"),
         ("return (e + 1) / (t + 2) * (np.float64(e) / e)", "holds nan"),
