@@ -24,6 +24,7 @@ class Rung(NamedTuple):
     # How closely it must agree with the rule before, in `_AGREEMENT`s: 1 if it is sure to be far
     # better than that rule, less if it is only likely to be, and NaN if it may be worse.
     leeway: float = 1.0
+    is_checked: bool = False  # it has made its own checks, so any answer but NaN stands
 
 
 class Family(ABC):
@@ -42,6 +43,17 @@ class Family(ABC):
     @abstractmethod
     def bulk(self, member: Array) -> tuple[Array, Array]:
         """A rough centre and width for each member, from which a search can start."""
+
+    def invert(self, rule: Any, q: Array, member: Array) -> Array:
+        """The coordinates of quantiles. Only a rule that `is_checked` is asked for them."""
+        raise NotImplementedError
+
+    @property
+    def _limits(self) -> tuple[float, float]:
+        """The coordinates of the values nearest to the bounds that a quantile may take."""
+        axis = self.axis
+        least, most = axis.coordinate(np.nextafter([axis.low, axis.high], [axis.high, axis.low]))
+        return (least, most) if axis.is_linear else (max(least, -axis.reach), min(most, axis.reach))
 
     def cdf(self, x: Array, member: Array) -> Array:
         inside = (x > self.axis.low) & (x < self.axis.high)
@@ -69,9 +81,12 @@ class Family(ABC):
         tries = 0
         rules = self.rules(member)
         while pending.any():
-            rule, suits, leeway = next(rules)
+            rule, suits, leeway, is_checked = next(rules)
             todo = np.flatnonzero(pending & suits)
             new = self.evaluate(rule, x[todo], member[todo], with_cdf)[0 if with_cdf else 1]
+            if is_checked:
+                values[todo], pending[todo] = new, np.isnan(new)
+                continue
             size = np.minimum(new, 1 - new) if with_cdf else new
             allowed = self._agreement(leeway, x[todo], member[todo]) * size + floor[todo]
             pending[todo] = ~(np.abs(new - values[todo]) <= allowed)
@@ -90,9 +105,13 @@ class Family(ABC):
         w, solved = centre + scale * ndtri(q), np.zeros(len(q), bool)
         rules, previous = self.rules(member), None
         while pending.any():
-            rule, suits, leeway = next(rules)
+            rule, suits, leeway, is_checked = next(rules)
             todo = np.flatnonzero(pending & suits)
             start, members = w[todo], member[todo]
+            if is_checked:
+                w[todo] = np.clip(self.invert(rule, q[todo], members), *self._limits)
+                pending[todo], solved[todo] = False, True
+                continue
             w[todo], agreed, pdf = self._solve(rule, q[todo], members, start, scale[todo], leeway)
             agreed |= np.abs(w[todo] - start) < 1e-9 * scale[todo]
             agreed &= solved[todo] & ~np.isnan(leeway)
@@ -112,9 +131,7 @@ class Family(ABC):
         """
         axis, count = self.axis, len(q)
         result, agreed, density = start.copy(), np.zeros(count, bool), np.zeros(count)
-        least, most = axis.coordinate(np.nextafter([axis.low, axis.high], [axis.high, axis.low]))
-        if not axis.is_linear:
-            least, most = max(least, -axis.reach), min(most, axis.reach)
+        least, most = self._limits
         index, w = np.arange(count), np.clip(start, least, most)
         low, high, last_miss = np.full((3, count), np.inf) * [[-1], [1], [1]]
         for attempt in range(300):

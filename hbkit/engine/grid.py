@@ -7,9 +7,10 @@ climbs a ladder of ever finer rules and stops when two in a row agree.
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from typing import cast
 
 import numpy as np
 from scipy.ndimage import map_coordinates
@@ -29,8 +30,13 @@ _SMOOTH_ORDERS = (2, 3, 5, 7, 11)
 _SMOOTH_ROWS = ((4, 2), (6, 3), (9, 4), (14, 7), (22, 12))  # rows, and Gauss nodes along each
 _LEVELS = dict(enumerate([5, 2, 1, 0.7, 0.45, 0.25, 0.125, 0.0625], -2))  # times the fitted step
 _LARGE = 8_000  # nodes, from which a search does well to begin on a very coarse rule
+_STAGGERED = 100  # two staggered rules may differ by so many times the error allowed in their mean
 _MOMENT_MARGIN = 0.08  # a moment this close to not existing lies beyond floating point
 _SCORES = np.linspace(-6, 6, 1201)  # normal scores at which draws tabulate each row's quantiles
+
+
+class _UnsettledError(Exception):
+    """No two sketches agreed. The ladder has an error of its own, for when it ends."""
 
 
 @dataclass(frozen=True)
@@ -81,12 +87,13 @@ class Grid:
         centre: Hyperprior,
         spread: Hyperprior,
         tails: Tails,
+        is_draft: bool = False,
         near: "Grid | None" = None,
     ) -> None:
-        """Given a grid `near` this one, under other priors, make only a draft if that can be done.
+        """A draft gives quantiles of the centre and of groups to about three digits, and no more.
 
-        A draft gives quantiles of the centre and of groups to about three digits, and no more.
-        It looks for no new peaks, so the priors must not differ vastly wherever the data lie.
+        It may start from a grid `near` it, under other priors. Then it looks for no new peaks, so
+        the priors must not differ vastly wherever the data lie.
         """
         self.likelihood, self.centre, self.spread = likelihood, centre, spread
         for prior, limit in (spread, tails.spread), (centre, tails.centre):
@@ -101,8 +108,8 @@ class Grid:
         self.moments = tuple(int(np.clip(limit, 0, 2)) for limit in self.tails)
         axes = product(centre.pieces, spread.pieces)
         problems = [Problem(likelihood, centre, spread, *pair, self.moments) for pair in axes]
+        self.is_draft, problems = is_draft, [p.draft() if is_draft else p for p in problems]
         draft = near and near._drafted(problems)
-        self.is_draft = bool(draft)
         self.sheets = [draft] if draft else _fitted(problems)
         self.log_evidence = float(log_sum_exp(np.array([s.log_total for s in self.sheets])))
         self._levels: dict[int, Rule] = {}
@@ -121,7 +128,7 @@ class Grid:
         if others or (new.centre_axis, new.spread_axis) != (old.centre_axis, old.spread_axis):
             return None
         with suppress(GridError):
-            return self.sheets[0].drafted(replace(new, moments=(0, 0, 0)))
+            return self.sheets[0].drafted(new)
         return None
 
     @cached_property
@@ -150,10 +157,10 @@ class Grid:
 
     @np.errstate(all="ignore")
     def level(self, level: int) -> Rule:
-        """The trapezoid rule with the fitted step at level 0, and finer ones above."""
+        """The trapezoid rule with the step that the mass needs at level 0, and finer ones above."""
         if level not in self._levels:
             factor = _LEVELS[level]
-            sheets = [sheet.scaled(factor, factor) if level else sheet for sheet in self.sheets]
+            sheets = [sheet.scaled(*(factor * sheet.spare)) for sheet in self.sheets]
             self._levels[level] = list(map(WeightedPoints.of, sheets, _shares(sheets)))
         return self._levels[level]
 
@@ -226,6 +233,40 @@ class Grid:
             for step, rule in enumerate(self.ladder())
         )
 
+    @cached_property
+    def staggered(self) -> tuple[Rule, Rule]:
+        """Two rules with twice the step: the nodes whose row and column are both even, or odd.
+
+        Their errors are opposite, so their mean is about as good as the grid, at half the cost.
+        """
+
+        def nodes(part: WeightedPoints, odd: int) -> WeightedPoints:
+            sheet = cast(Sheet, part.sheet)
+            index = tuple(slice(odd, None, 2) if n > 1 else slice(None) for n in sheet.mass.shape)
+            mass = sheet.mass[index] * (sheet.mass[index] > 1e-9 / sheet.mass.size)
+            points = sheet.points.take(index).take(mass > 0)
+            return WeightedPoints(points, part.share * mass[mass > 0] / mass.sum())
+
+        return [nodes(part, 0) for part in self.level(0)], [
+            nodes(part, 1) for part in self.level(0)
+        ]
+
+    def expect_smooth(
+        self, total: Callable[[Points, Array], Array], tolerance: tuple[float, float]
+    ) -> Array:
+        """`expect` on the `smooth_tiers`, which tries the staggered rules before the finest."""
+        *sketches, ladder = self.smooth_tiers()
+        with suppress(_UnsettledError):
+            return self.expect(total, sketches, tolerance)
+        if self.sheets[0].inner:
+            with np.errstate(all="ignore"):
+                even, odd = (sum(total(p.points, p.weights) for p in r) for r in self.staggered)
+            if np.all(
+                np.abs(even - odd) <= _STAGGERED * (tolerance[0] * np.abs(odd) + tolerance[1])
+            ):
+                return np.asarray(even + odd) / 2
+        return self.expect(total, [ladder], tolerance)
+
     @staticmethod
     @np.errstate(all="ignore")
     def expect(
@@ -244,13 +285,13 @@ class Grid:
                 if np.all(np.abs(value - previous) <= tolerance[0] * np.abs(value) + tolerance[1]):
                     return value
                 previous = value
-        raise AssertionError("the ladder raises when it ends")
+        raise _UnsettledError
 
     @cached_property
     def _tables(self) -> list[tuple[Sheet, Array]]:
         """Sheets with closely spaced rows, and the centre's quantiles along each row."""
         tables = []
-        for sheet in (each.scaled(0.2, 1) for each in self.sheets):
+        for sheet in (each.scaled(*(each.spare * [0.2, 1])) for each in self.sheets):
             if sheet.inner:
                 rows = np.arange(len(sheet.mass))[:, None]
                 w = sheet.inner.coordinate(rows, sheet.inner.positions(ndtr(_SCORES)))

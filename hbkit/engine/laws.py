@@ -11,6 +11,7 @@ from scipy.special import expit, log_expit, ndtr
 
 from hbkit.arrays import Array
 from hbkit.engine import special
+from hbkit.engine.bumps import Bell, Bump, Lopsided
 from hbkit.engine.domain import POSITIVE, REAL, UNIT, Domain
 
 _WIDE = 7  # standard deviations beyond which a bell holds nothing
@@ -43,7 +44,10 @@ class Extent(NamedTuple):
 
 
 class Ordered(Law, Protocol):
-    """What ranking needs too. Parameters have the shape (cases, groups)."""
+    """What tables and ranking need too. In ranking, parameters have the shape (cases, groups)."""
+
+    def bump(self) -> Bump:
+        """The density of the coordinate."""
 
     def extent(self) -> Extent: ...
 
@@ -73,6 +77,9 @@ class Normal(NamedTuple):
 
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         return self.mean + np.sqrt(self.variance) * rng.standard_normal(shape)
+
+    def bump(self) -> Bump:
+        return Bell(*np.broadcast_arrays(self.mean, np.sqrt(self.variance) + 1e-300))
 
     def extent(self) -> Extent:
         sd = np.sqrt(self.variance) + 1e-15 * np.abs(self.mean) + 1e-150  # so that equals tie
@@ -108,6 +115,9 @@ class Beta(NamedTuple):
         factor = np.minimum(_SHARPEST / np.minimum(self.a, self.b), 1)
         return np.maximum(self.a * factor, 1e-9), np.maximum(self.b * factor, 1e-9)
 
+    def bump(self) -> Bump:
+        return Lopsided.of(np.log(self.a) - np.log(self.b), self.a, self.b)
+
     def extent(self) -> Extent:
         a, b = self._blunted()
         sd = np.sqrt(1 / (a + 1) + 1 / (b + 1))
@@ -139,6 +149,9 @@ class Gamma(NamedTuple):
     def _blunted(self) -> tuple[Array, Array]:
         factor = np.minimum(_SHARPEST / self.shape, 1)
         return np.maximum(self.shape * factor, 1e-9), self.rate * factor
+
+    def bump(self) -> Bump:
+        return Lopsided.of(np.log(self.shape) - np.log(self.rate), self.shape, np.inf)
 
     def extent(self) -> Extent:
         shape, rate = self._blunted()

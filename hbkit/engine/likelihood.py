@@ -50,6 +50,8 @@ class Tails(NamedTuple):
 class Likelihood(Protocol):
     """The probability of all the data, with the groups integrated out."""
 
+    is_costly: bool  # so much so that interpolating it between nodes pays
+
     def given(self, spread: Array) -> Profiles: ...
 
     def spread_range(self, centre: float | None) -> tuple[float, float]:

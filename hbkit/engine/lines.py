@@ -39,6 +39,7 @@ class Span:
     high: float = 6.0
     step: float = 0.5
     knees: tuple[float, float] | None = None
+    longest: float = 0.5  # a step at which no peak could hide
 
     @classmethod
     def first(cls, axis: Domain, scale: float) -> "Span":
@@ -51,6 +52,11 @@ class Span:
     @cached_property
     def t(self) -> Array:
         return self.step * np.arange(floor(self.low / self.step), ceil(self.high / self.step) + 1)
+
+    @property
+    def stride(self) -> int:
+        """Every so many nodes, a peak still shows in the log density."""
+        return int(2 ** np.clip(np.floor(np.log2(4 * self.longest / self.step)), 0, 4))
 
     def scaled(self, factor: float) -> "Span":
         return replace(self, step=self.step * factor)
@@ -88,13 +94,22 @@ class Span:
         z = ((peaks.centre - centre[:, None]) / (_STRETCH * scale[:, None]))[matters]
         t, width = _STRETCH * np.arcsinh(z), (peaks.scale / scale[:, None])[matters]
         step = min(self.step, 2 * (width / np.hypot(1, z)).min())
-        return Span(min(self.low, t.min() - step), max(self.high, t.max() + step), step)
+        return Span(
+            min(self.low, t.min() - step), max(self.high, t.max() + step), step, longest=step
+        )
 
     def roughness(self, masses: Array) -> Array:
         """Each line's Fourier amplitude at the highest frequencies; two, as one can vanish."""
         phase = np.pi * np.arange(len(self.t))
         waves = masses @ np.stack([np.cos(phase), np.cos(0.9 * phase), np.sin(0.9 * phase)], 1)
         return np.maximum(np.abs(waves[:, 0]), np.hypot(waves[:, 1], waves[:, 2]) / 5)
+
+    def spare(self, masses: Array) -> float:
+        """The factor by which the step could grow before the highest frequency held anything."""
+        size = 2 * fft.next_fast_len(len(self.t), real=True)
+        amplitudes = np.abs(fft.rfft(masses, size)).sum(axis=0)
+        factor = size / 2 / (1 + np.flatnonzero(amplitudes > _ROUGHNESS / 10)[-1])
+        return float(min(factor, 6)) if factor > 1.3 else 1.0
 
     def improved(self, importance: Array, noise: float = 0, slack: float = 1) -> "Span":
         """A better span for lines whose nodes hold `importance`; this span if it is adequate.
@@ -114,7 +129,7 @@ class Span:
         if columns[-1] > slack * _EDGE_MASS:
             high = self._widened(high, 1)
         step = self.step * (0.5 if roughness > 1e-5 else 0.7) ** is_rough
-        return Span(low, high, step, self.knees)
+        return replace(self, low=low, high=high, step=step)
 
     def _widened(self, end: float, way: int) -> float:
         fast, haste = self.hastened(np.array(end))
@@ -158,12 +173,16 @@ class Lines:
 
     def locate(self, x: Array, line: Array | slice = slice(None)) -> tuple[Array, Array]:
         """The position of x (lines on the last axis), and the number of cells per unit of x."""
-        w, span, scale = self.axis.coordinate(x), self.span, self.scale[line]
+        position, rate = self.place(w := self.axis.coordinate(x), line)
+        return position, np.where(rate > 0, rate * np.exp(-self.axis.log_slope(w)), 0)
+
+    def place(self, w: Array, line: Array | slice) -> tuple[Array, Array]:
+        """The same for a coordinate w."""
+        span, scale = self.span, self.scale[line]
         z = (w - self.centre[line]) / (_STRETCH * scale)
         t = span.unhastened(_STRETCH * np.arcsinh(z))
         cell = scale * span.step * np.hypot(1, z) * span.hastened(t)[1]
-        position, rate = (t - span.t[0]) / span.step, np.exp(-self.axis.log_slope(w)) / cell
-        return position, np.where(np.isfinite(z), rate, 0)
+        return (t - span.t[0]) / span.step, np.where(np.isfinite(z), 1 / cell, 0)
 
     @cached_property
     def log_total(self) -> Array:

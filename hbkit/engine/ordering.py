@@ -46,7 +46,7 @@ def shares_below(laws: Any, counts: Array, weights: Array) -> Array:
 def chances_of_extreme(laws: Any, counts: Array, weights: Array, lowest: bool) -> Array:
     """Each variable's chance of being the largest, or the lowest. Arguments are as above."""
     chances, way = np.zeros(len(counts)), -1 if lowest else 1
-    for cases, panels in _in_blocks(laws, way):
+    for cases, panels in _in_blocks(laws, way, counts.sum()):
         bands, log_all = [], np.zeros(panels.offsets.shape)
         for members, window, mass in panels.bands():
             beyond = _cumulative(mass[..., ::-way])[..., ::-way]  # keeps the tail's digits
@@ -73,17 +73,17 @@ def _take(laws: Any, index: Any) -> Any:
     return type(laws)(*(parameter[index] for parameter in laws))
 
 
-def _in_blocks(laws: Any, way: int = 0) -> Iterator[tuple[slice, "_Panels"]]:
+def _in_blocks(laws: Any, way: int = 0, crowd: float = 1) -> Iterator[tuple[slice, "_Panels"]]:
     laws = type(laws)(*np.broadcast_arrays(*laws))
     cases, variables = laws[0].shape
     for block in blocks(cases, 60 * variables):
-        yield block, _Panels(_take(laws, block), way)
+        yield block, _Panels(_take(laws, block), way, crowd)
 
 
 class _Panels:
     """Gauss nodes for a few cases, as offsets from each case's narrowest variable."""
 
-    def __init__(self, laws: Any, way: int) -> None:
+    def __init__(self, laws: Any, way: int, crowd: float) -> None:
         """With `way` 1 or -1, variables that cannot be the largest or the lowest are left out."""
         middle, sd, below, above = laws.extent()
         self.origin = np.take_along_axis(middle, sd.argmin(axis=1)[:, None], axis=1)
@@ -93,7 +93,7 @@ class _Panels:
         kept = np.flatnonzero((far >= near.max(axis=1, keepdims=True)).any(axis=0) | (way == 0))
         # Variables of like width and place reach the same panels.
         self.order = kept[np.lexsort([middle[0, kept], np.log(sd[0, kept]) // 2])]
-        self.edges = _edges(Extent(*(each[:, kept] for each in (middle, sd, below, above))))
+        self.edges = _edges(Extent(*(each[:, kept] for each in (middle, sd, below, above))), crowd)
         widths = np.diff(self.edges)[..., None]
         nodes = self.edges[:, :-1, None] + widths * (_NODES + 1) / 2
         self.offsets = nodes.reshape(len(widths), -1)
@@ -115,7 +115,7 @@ class _Panels:
             yield members, window, mass
 
 
-def _edges(extent: Extent) -> Array:
+def _edges(extent: Extent, crowd: float) -> Array:
     """Panels about one sd wide near each variable's middle, which double in width farther out.
 
     Widths are powers of two and edges their multiples, so variables that overlap share them.
@@ -124,11 +124,22 @@ def _edges(extent: Extent) -> Array:
     low, high = (middle - below).min(axis=1)[:, None], (middle + above).max(axis=1)[:, None]
     width, reach = np.exp2(np.floor(np.log2(1.9 * sd))), np.maximum(below, above)
     edges = [low, high]
+    cores = (middle - 4 * sd).min(axis=1)[:, None], (middle + 4 * sd).max(axis=1)[:, None]
+    unit = sd.max(axis=1)[:, None]
     while width.size:
         around = (np.rint(middle / width)[..., None] + _AROUND) * width[..., None]
-        edges.append(around.reshape(len(low), -1))
-        going = (3.5 * width < reach).any(axis=0)
+        edges.append(np.clip(around.reshape(len(low), -1), *cores))
+        going = (3.5 * width < np.minimum(reach, cores[1] - cores[0])).any(axis=0)
         middle, width, reach = middle[:, going], 2 * width[:, going], reach[:, going]
+    # Beyond every core there are only tails, and far out each is one exponential. That is level
+    # until near its end, even for the product of thousands of variables.
+    distances = unit * (
+        1.8 ** np.arange(1, 2 + np.log(np.max((high - low) / unit)) / np.log(1.8)) - 1
+    )
+    for end, way, tails in (cores[0], -1, below), (cores[1], 1, above):
+        shortest = np.where(tails > 100 * unit, tails, np.inf).min(axis=1)[:, None]
+        is_level = (distances > 100 * unit) & (distances < shortest / (25 * crowd))
+        edges.append(end + way * np.where(is_level, 0, distances))
     merged = np.sort(np.clip(np.hstack(edges), low, high), axis=1)
     merged[:, 1:] = np.where(np.diff(merged) > 0, merged[:, 1:], high)  # repeats go to the end
     merged.sort(axis=1)

@@ -5,7 +5,7 @@ funnel costs nothing extra. A row is a single node where the centre is fixed or 
 """
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,12 +14,13 @@ import numpy as np
 from hbkit.arrays import Array, log_sum_exp, shares
 from hbkit.engine.domain import Domain
 from hbkit.engine.hyperprior import Hyperprior
+from hbkit.engine.infill import allowed_error, infilled
 from hbkit.engine.likelihood import VAST, Likelihood, Points
 from hbkit.engine.lines import GridError, Lines, Span, stretched, too_rough
 from hbkit.engine.peaks import LogDensity, Peaks, climb, parabola
 
 MAX_NODES = 3_000_000
-_DRAFT_SLACK = 1e5  # how far a draft may miss the tolerances that give six digits
+_LARGE = 8_000  # nodes
 _LOG_CONCAVE = ("flat", "uniform", "beta", "norm", "gamma", "expon")  # these add no second peak
 
 
@@ -33,6 +34,11 @@ class Problem:
     centre_axis: Domain
     spread_axis: Domain
     moments: tuple[int, ...]  # the highest to get right, of what `Tails` lists
+    slack: float = 1  # how far it may miss the tolerances that give six digits
+
+    def draft(self) -> "Problem":
+        """The same, for quantiles to three digits and no moments."""
+        return replace(self, moments=(0, 0, 0), slack=1e5)
 
     @property
     def names(self) -> str:
@@ -67,8 +73,7 @@ class Problem:
         if known := self._explored.get(spread.tobytes()):
             return log_density, known, constant
         if guide and guide.inner and guesses.shape[1] > 2:
-            above = np.searchsorted(guide.points.spread[:, 0], spread)
-            beside = np.clip(np.stack([above - 1, above], axis=1), 0, len(guide.mass) - 1)
+            beside = guide.beside(spread)
             starts = guide.inner.centre[beside], guide.inner.scale[beside]
             return log_density, climb(log_density, *starts, axis.reach), constant
         is_single_peaked = self.centre.family in _LOG_CONCAVE and guesses.shape[1] == 1
@@ -80,6 +85,21 @@ class Problem:
         self._explored.clear()
         self._explored[spread.tobytes()] = peaks
         return log_density, peaks, constant
+
+    def interpolated(self, lines: Lines, spread: Array, log_row: Array) -> Array:
+        """The log density along each row, from the likelihood at as few nodes as will do."""
+        log_likelihood, axis, w = self.likelihood.given(spread)[0], lines.axis, lines.w
+        log_prior = self.centre.log_density(axis, w)
+        log_weight = np.fmax(log_prior + lines.log_cell + log_row[:, None], -np.inf)
+
+        def at(row: Array, node: Array) -> Array:
+            u = w[row, node, None]
+            return log_likelihood(axis.value(u), axis.complement(u), row)[:, 0]
+
+        def tolerance(values: Array, nodes: slice) -> Array:
+            return allowed_error(shares(values + log_weight[:, nodes]), self.slack)
+
+        return log_prior + infilled(at, w.shape, lines.span.stride, tolerance)
 
     @cached_property
     def _explored(self) -> dict[bytes, Peaks]:
@@ -152,6 +172,8 @@ class Sheet:
             log_density, peaks, constant = problem.explore(spread, guide)
             log_prior, log_row = log_prior + constant, log_row + constant
             centre, scale = peaks.anchor(axis)
+            if guide and guide.inner and guide.problem is problem:  # reach as far as the guide
+                scale = np.maximum(scale, guide.inner.scale[guide.beside(spread)].min(axis=1))
             if inner_span is None:
                 heaviest = np.nanargmax(peaks.log_mass.max(axis=1) + log_row)
                 inner_span = Span.first(axis, scale[heaviest]).covering(peaks, axis, log_row)
@@ -163,7 +185,11 @@ class Sheet:
                 raise too_rough(problem.names)
             self.inner = Lines(problem.centre.name, axis, centre, scale, inner_span)
             w = self.inner.w
-            log_total = self.inner.weigh(log_density(w, np.arange(len(spread)))).log_total
+            if problem.likelihood.is_costly and w.shape[1] > 60:
+                self.inner.weigh(problem.interpolated(self.inner, spread, log_row))
+            else:
+                self.inner.weigh(log_density(w, np.arange(len(spread))))
+            log_total = self.inner.log_total
             self.log_mass = self.inner.log_mass + log_row[:, None]
             relative = self.inner.log_mass + (log_row - np.nanmax(log_row))[:, None]
             fields = axis.value(w), axis.complement(w), np.zeros(1), spread[:, None]
@@ -190,7 +216,7 @@ class Sheet:
         vars(problem)["peaks"] = self.problem.peaks  # keeps the rows where the spans expect them
         outer, inner = self.spans
         spans = outer.scaled(2.6), inner and inner.scaled(1.8)
-        return self._settled(problem, spans, self, _DRAFT_SLACK)
+        return self._settled(problem, spans, self)
 
     @classmethod
     def _settled(
@@ -198,13 +224,12 @@ class Sheet:
         problem: Problem,
         spans: tuple[Span, Span | None],
         guide: "Sheet | None" = None,
-        slack: float = 1,
     ) -> "Sheet":
         for _ in range(40):
             sheet = cls(problem, *spans, guide)
             if not np.isfinite(sheet.log_total):
                 raise GridError("These data are impossible under these priors. Widen the priors.")
-            better = sheet.improved(sheet.importance(), slack)
+            better = sheet.improved(sheet.importance())
             if better == sheet.spans:
                 return sheet
             spans = better
@@ -213,6 +238,11 @@ class Sheet:
     @property
     def spans(self) -> tuple[Span, Span | None]:
         return self.outer.span if self.outer else Span(), self.inner.span if self.inner else None
+
+    def beside(self, spread: Array) -> Array:
+        """The rows on either side of each spread."""
+        above = np.searchsorted(self.points.spread[:, 0], spread)
+        return np.clip(np.stack([above - 1, above], axis=1), 0, len(self.mass) - 1)
 
     def importance(self) -> Array:
         """Each node's part in the total mass and in the moments that exist: all must be right."""
@@ -231,7 +261,8 @@ class Sheet:
                 importance += part / total
         return importance / importance.sum()
 
-    def improved(self, importance: Array, slack: float = 1) -> tuple[Span, Span | None]:
+    def improved(self, importance: Array) -> tuple[Span, Span | None]:
+        slack = self.problem.slack
         inner, noise = self.inner.improved(importance, 0, slack**0.8) if self.inner else None, 0.0
         if self.inner and inner != self.inner.span:  # the rows' totals are not to be trusted yet
             edges = importance[:, [0, -1]].sum()
@@ -239,8 +270,20 @@ class Sheet:
         rows = importance.sum(axis=1)[None]
         return self.outer.improved(rows, noise, slack) if self.outer else Span(), inner
 
+    @cached_property
+    def spare(self) -> Array:
+        """How many times longer the outer and inner steps could be, were it not for the moments."""
+        if self.mass.size < _LARGE or not self.inner:
+            return np.ones(2)
+        rows = self.mass.sum(axis=1)[None]
+        return np.array(
+            [self.outer.span.spare(rows) if self.outer else 1, self.inner.span.spare(self.mass)]
+        )
+
     def scaled(self, outer: float, inner: float) -> "Sheet":
         """The same region with each step multiplied by a factor."""
+        if outer == inner == 1:
+            return self
         outer_span, inner_span = self.spans
         return Sheet(
             self.problem, outer_span.scaled(outer), inner_span and inner_span.scaled(inner), self

@@ -22,7 +22,7 @@ _LARGE = 300  # with its shapes above this, the saddlepoint gives a CDF to eight
 _NODES_AN_OCTAVE = 14
 
 
-def _stirling_error(x: Array) -> Array:
+def stirling_error(x: Array) -> Array:
     """log Gamma(x) minus Stirling's approximation to it."""
     r = 1 / np.maximum(x, 20)
     r2 = r * r
@@ -37,22 +37,28 @@ def log_multichoose(a: Array, k: Array) -> Array:
     """log of Gamma(a + k) / (Gamma(a) k!), from terms no larger than the result."""
     a, some = np.maximum(a, TINY), np.where(k > 0, k, 1)
     main = (a - 0.5) * np.log1p(some / a) + some * np.log1p(a / some)
-    own = np.log(some) / 2 + _LOG_ROOT_TWO_PI + _stirling_error(some)
-    return np.where(k > 0, main + _stirling_error(a + some) - _stirling_error(a) - own, 0)
+    own = np.log(some) / 2 + _LOG_ROOT_TWO_PI + stirling_error(some)
+    return np.where(k > 0, main + stirling_error(a + some) - stirling_error(a) - own, 0)
 
 
 def beta_binomial_logpmf(events: Array, trials: Array, a: Array, b: Array) -> Array:
-    return (
-        log_multichoose(a, events)
-        + log_multichoose(b, trials - events)
-        - log_multichoose(a + b, trials)
-    )
+    """Three log-gamma ratios, arranged so that no term is much larger than the trials."""
+
+    def excess(size: Array, count: Array) -> Array:
+        """log Gamma(size + count) / Gamma(size), less count * (log(size + count) - 1)."""
+        main = (size - 0.5) * np.log1p(count / size)
+        return main + stirling_error(size + count) - stirling_error(size)
+
+    others, total = trials - events, a + b + trials
+    ways = log_multichoose(others + 1.0, events)
+    shares = xlogy(events, (a + events) / total) + xlogy(others, (b + others) / total)
+    return ways + shares + excess(a, events) + excess(b, others) - excess(a + b, trials)
 
 
 def negative_binomial_logpmf(events: Array, shape: Array, mean: Array) -> Array:
     """A Poisson count with a gamma mean, as its value at `mean = events` less a deviance."""
     some, total = np.maximum(events, 1.0), shape + events
-    errors = _stirling_error(shape + some) - _stirling_error(shape) - _stirling_error(some)
+    errors = stirling_error(shape + some) - stirling_error(shape) - stirling_error(some)
     peak = errors - (np.log(some) + np.log1p(some / shape)) / 2 - _LOG_ROOT_TWO_PI
     miss, ratio = (events - mean) / (shape + mean), total / (shape + mean)
     others = shape * _log_one_plus(miss, ratio)
@@ -121,6 +127,23 @@ class Tally:
                     terms = log_multichoose(each[:, None], self.values.astype(flat.dtype))
                     total[where[block]] = terms @ self.weights
         return total.reshape(a.shape)
+
+    def change(self, start: Array, a: Array, step: Array) -> Array:
+        """`self(a) - self(start)`, from terms that shrink with the `step` between them.
+
+        `start` is a column, and the others have a row for each of its values.
+        """
+        total, k = np.empty(a.shape), self.values
+        start, a = np.maximum(start, TINY), np.maximum(a, TINY)
+        for block in blocks(len(a), a.shape[1] * len(k)):
+            old, new, shift = start[block, :, None], a[block, :, None], step[block, :, None]
+            share, growth = shift / (old + k), (new + k) / (old + k)
+            terms = (old - 0.5) * _log_one_plus(-share * (k / new), growth * (old / new))
+            terms += shift * np.log1p(k / new) + k * _log_one_plus(share, growth)
+            total[block] = (
+                terms + stirling_error(new + k) - stirling_error(old + k)
+            ) @ self.weights
+        return total - self.count * (stirling_error(a) - stirling_error(start))
 
 
 def beta_curves(x: Array, a: Array, b: Array, with_cdf: bool) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from hbkit.arrays import Array, blocks
+from hbkit.arrays import Array
 from hbkit.engine.conditional import Conditional
 from hbkit.engine.likelihood import Points
 from hbkit.engine.lines import Lines
@@ -79,23 +79,3 @@ class Steps:
         cdf[soft] = below @ _LATTICE_WEIGHTS + (mass * (step - ndtr(-_LATTICE))).sum(axis=1)
         pdf[soft] = (mass * bell).sum(axis=1)
         return cdf, pdf
-
-    def density_weights(self) -> Array:
-        """The weights that give each pair's density from any smooth masses at its row's nodes."""
-        size = self.lines.w.shape[1]
-        weights = _shared_out(self.position[:, None], self.rate[:, None], size)
-        soft, lattice, (_, bell) = self._on_lattice(_LATTICE, False)
-        weights[soft] = _shared_out(lattice, _SPACING * self.width[soft, None] * bell, size)
-        return weights
-
-
-def _shared_out(positions: Array, weights: Array, size: int) -> Array:
-    """Move each row of weights from its positions to the nodes, by sinc interpolation."""
-    nearest, nodes = np.rint(positions), np.arange(size)
-    gap = np.where(positions == nearest, 1e-100, positions - nearest)
-    heights = weights * np.sin(np.pi * gap) / np.pi * (1 - 2 * (nearest % 2))
-    shared = np.empty((len(positions), size))
-    for block in blocks(len(positions), positions.shape[1] * size):
-        distances = nearest[block, :, None] - nodes + gap[block, :, None]
-        shared[block] = (heights[block, None] @ (1 / distances))[:, 0]
-    return shared * (1 - 2 * (nodes % 2))

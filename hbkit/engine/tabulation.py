@@ -1,11 +1,12 @@
-"""Many groups' posterior densities, tabulated along one line that they share.
+"""Groups' posterior densities, tabulated along one axis, and the checks that let them be trusted.
 
 By Bayes' rule a group's density at theta is its own likelihood there, times what the other groups
 say: the population's density at theta, summed over the grid with that group's own factor divided
 out. The population's density is the same for every group, so one matrix product serves them all.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
@@ -14,128 +15,169 @@ from hbkit.arrays import Array, blocks
 from hbkit.engine.conditional import Conditional
 from hbkit.engine.grid import Grid
 from hbkit.engine.likelihood import Points
-from hbkit.engine.lines import Lines, Span, stretched
+from hbkit.engine.mixing import Mixture
+from hbkit.engine.panels import Panels, Ruler
+from hbkit.engine.proxies import Proxies
 from hbkit.engine.sheet import Sheet
-from hbkit.engine.steps import Steps
 
-MAX_NODES = 1_500
-MAX_RIPPLE = 2e-5  # which moves a CDF by about a hundredth of that
-_ROWS_AGREE = 3e-6  # the even rows' CDF with the odd rows'; all of them together are far better
+_MAX_RIPPLE = 2e-5  # which moves a CDF by about a hundredth of that
+_ROWS_AGREE = 2e-5  # the even rows' CDF with the odd rows'; all of them together are far better
+_TOTAL_AGREES = 2e-7
+
+Chances = Callable[[Sheet], Array]  # each group's share of each node's mass: (rows, nodes, groups)
 
 
+@dataclass(frozen=True)
 class Tabulation:
-    """A line for each group on each piece of the axis. Only `sound` groups can be looked up."""
+    """The groups' distributions. Only `sound` groups can be looked up."""
 
-    def __init__(self, pieces: list[Lines], totals: Array, ripple: Array) -> None:
-        """`totals` is what each group's densities should add up to.
+    panels: Panels
+    first: Array  # the mass below the first panel
+    totals: Array
+    sound: Array
 
-        Without a group that decides the centre, a row's masses no longer vanish at its ends, and
-        their interpolant oscillates. That cancels in the total, so `ripple` measures it: the sum
-        over rows of their highest Fourier amplitude, times the group's greatest likelihood.
+    def curves(self, x: Array, group: Array, width: Array | None = None) -> tuple[Array, Array]:
+        """Each group's mass up to its own x, and its density there.
+
+        Given the groups' widths, a density that lacks six digits on that scale is NaN.
         """
-        self.pieces, self.totals = pieces, totals
-        masses = [(lines.span, np.exp(lines.log_mass)) for lines in pieces]
-        found = np.sum([mass.sum(axis=1) for _, mass in masses], axis=0)
-        self.shares = [np.exp(lines.log_total) * totals / (found + 1e-300) for lines in pieces]
-        self.sound = (
-            (sum(span.roughness(mass) for span, mass in masses) < 3e-7)
-            & (sum(mass[:, 0] + mass[:, -1] for _, mass in masses) < 1e-9)
-            & (np.abs(found - totals) < 2e-7)
-            & (ripple < MAX_RIPPLE)
-        )
+        group = self._own(group)
+        below, density, error = self.panels.curves(x, group)
+        if width is not None:
+            density[~(error < 2e-6 * (density + 1 / width))] = np.nan
+        return self.first[group] + below, density
 
-    def curves(self, x: Array, group: Array) -> Array:
-        """Each group's mass up to its own x, and its density there."""
-        curves = np.zeros((2, len(x)))
-        for lines, share in zip(self.pieces, self.shares, strict=True):
-            position, rate = lines.locate(x, group)
-            below, density = lines.interpolate(group, position)
-            curves += share[group] * np.array([below, density * rate])
-        return curves
+    def quantiles(self, mass: Array, group: Array) -> Array:
+        """The coordinate w below which each group has its own `mass`."""
+        group = self._own(group)
+        return self.panels.inverse(mass - self.first[group], group)
+
+    def _own(self, group: Array) -> Array:
+        """A table of one group is asked only about that group, whatever its number."""
+        return group if len(self.sound) > 1 else 0 * group
 
 
-def weighed(line: Lines, densities: Array) -> Lines:
-    """A copy of one line for each row of densities at its nodes."""
-    centre, scale = (np.repeat(each, len(densities)) for each in (line.centre, line.scale))
-    lines = Lines(line.name, line.axis, centre, scale, line.span)
-    return lines.weigh(np.log(np.maximum(densities, 1e-300)) + line.axis.log_slope(line.w[0]))
+@dataclass(frozen=True)
+class Tabulator:
+    """Makes tables for the groups of a model, on a grid with a centre axis."""
 
+    grid: Grid
+    model: Any
 
-@np.errstate(all="ignore")
-def tabulate(
-    grid: Grid,
-    groups: Conditional,
-    population: Conditional,
-    log_likelihood: Callable[[Any, Points], Array],
-    pools_at: float,
-) -> Tabulation | None:
-    """The groups' densities, if the grid is one sheet with a centre axis and they can share a line.
+    def _sheets(self) -> Iterator[tuple[Sheet, Array, Array]]:
+        """The odd and the even rows of each sheet that hold any mass, and their log masses."""
+        for part in self.grid.level(0):
+            sheet = cast(Sheet, part.sheet)
+            log_mass = sheet.log_mass - sheet.log_total + np.log(part.share)
+            held = np.flatnonzero(np.exp(log_mass).sum(axis=1) > 1e-11)
+            for odd in 0, 1:
+                rows = held[held % 2 == odd]
+                yield sheet, rows, log_mass[rows, :, None]
 
-    With the spread at `pools_at`, the `log_likelihood` of a centre is that of a group's own theta.
-    """
-    sheet, *others = grid.sheets
-    if others or not sheet.inner or not (line := _shared_line(sheet, groups)):
-        return None
-    axis, w = line.axis, line.w[0]
-    theta = Points(axis.value(w), axis.complement(w), np.zeros(1), np.full(1, min(pools_at, 1e200)))
-    held = sheet.mass > 1e-11 / sheet.mass.size
-    kernel = _population_densities(sheet, held, population, theta.centre) * sheet.mass[held]
-    is_odd = np.nonzero(held)[0] % 2 == 1
-    nodes = sheet.points._replace(spread=sheet.points.spread[:, :1])
-    divided, densities = np.empty((len(groups), held.sum())), np.empty((len(groups), len(w)))
-    for block in blocks(len(groups), sheet.mass.size):
-        given_node = log_likelihood(groups.data[block, None, None], nodes)[:, held]
-        typical = np.median(given_node[:, ::16], axis=1, keepdims=True)
-        divided[block] = np.exp(typical - given_node)
-        densities[block] = np.exp(log_likelihood(groups.data[block, None], theta) - typical)
-    odd, even = (densities * (divided[:, half] @ kernel[:, half].T) for half in (is_odd, ~is_odd))
-    table = Tabulation(
-        [weighed(line, odd + even)], np.ones(len(groups)), _ripple(sheet, held, divided)
-    )
-    if sheet.outer:
-        gaps = (odd - even) * np.exp(line.log_cell + axis.log_slope(w))
-        table.sound &= np.abs(gaps.cumsum(axis=1)).max(axis=1) < _ROWS_AGREE
-    return table
+    @np.errstate(all="ignore")
+    def alone(
+        self, group: Conditional, bulk: tuple[Array, Array], chances: Chances | None = None
+    ) -> Tabulation | None:
+        """The table of one group, or of a new one, from its own conditional."""
+        if not (layout := self._layout(bulk)):
+            return None
+        mixtures, population = [], self.model.conditional(None)
+        for sheet, rows, log_mass in self._sheets():
+            masses = np.exp(log_mass) * (chances(sheet)[rows] if chances else 1)
+            mixtures.append(Mixture(sheet, rows, masses, group, population))
+        totals = sum(each.masses.sum(axis=(0, 1)) for each in mixtures)
+        return self._checked(layout, mixtures, np.ones_like, np.asarray(totals), np.ones(1, bool))
 
+    @np.errstate(all="ignore")
+    def together(
+        self, groups: Conditional, bulk: tuple[Array, Array], chances: Chances | None = None
+    ) -> Tabulation | None:
+        """The table of many groups.
 
-def _ripple(sheet: Sheet, held: Array, divided: Array) -> Array:
-    row, node = np.nonzero(held)
-    starts = np.flatnonzero(np.diff(row, prepend=-1))
-    waves = np.add.reduceat(divided * (sheet.mass[held] * (-1) ** node), starts, axis=1)
-    return np.sum(np.abs(waves) / np.minimum.reduceat(divided, starts, axis=1), axis=1)
+        Without a group that decides the centre, a row's masses may no longer be smooth, and then
+        their interpolant ripples. That cancels in the total, so it is measured apart.
+        """
+        if not (layout := self._layout(bulk)):
+            return None
+        model, axis, population = self.model, groups.axis, self.model.conditional(None)
+        data, blend = Proxies.none(groups.data) if chances else model.proxies(groups.data)
+        mixtures, (totals, ripple) = [], np.zeros((2, len(data)))
+        for sheet, rows, log_mass in self._sheets():
+            nodes = sheet.points.take((rows, slice(None), None))
+            nodes = nodes._replace(spread=nodes.spread[:, :1])
+            likelihood = np.empty((*log_mass.shape[:2], len(data)))
+            for block in blocks(len(rows), log_mass.shape[1] * len(data)):
+                likelihood[block] = model.log_likelihood(data, nodes.take(block))
+            np.exp(np.clip(likelihood, -300, 300, out=likelihood), out=likelihood)
+            masses = np.exp(log_mass) * (chances(sheet)[rows] if chances else 1)
+            totals += masses.sum(axis=(0, 1))
+            mixtures.append(Mixture(sheet, rows, masses / likelihood, population, population))
+            ripple += mixtures[-1].ripple(likelihood)
 
+        def own_factor(w: Array) -> Array:
+            """With complete pooling, the likelihood of the centre is that of a group's theta."""
+            pooled = np.full(1, min(model.spread.pools_at, 1e200))
+            theta = Points(axis.value(w), axis.complement(w), np.zeros(1), pooled)
+            return np.exp(model.log_likelihood(data, theta))
 
-def _shared_line(sheet: Sheet, groups: Conditional) -> Lines | None:
-    """A line that holds every group, and resolves both the groups and the narrowest row."""
-    rows, axis, mass = cast(Lines, sheet.inner), groups.axis, sheet.mass.sum(axis=1)
-    held = np.flatnonzero(mass > 1e-11)
-    points = sheet.rows.take(held)._replace(centre_var=np.zeros(1))
-    means, scales = axis.near(points.centre, np.sqrt(sheet.rows.centre_var[held]))
-    centre, scale = means[[scales.argmin()]], scales[[scales.argmin()]]
-    middle, sd, below, above = cast(Any, groups[:, None].at(points)).extent()
-    low, high = (middle - below - 8 * scales).min(), (middle + above + 8 * scales).max()
-    ends = stretched(np.clip([low, high], -0.9 * axis.reach, 0.9 * axis.reach), centre, scale)
+        table = self._checked(layout, mixtures, own_factor, totals, ripple < _MAX_RIPPLE)
+        values = blend @ table.panels.values.reshape(len(data), -1)
+        panels = replace(table.panels, values=values.reshape(-1, *table.panels.values.shape[1:]))
+        sound = abs(blend) @ ~table.sound == 0
+        return Tabulation(panels, blend @ table.first, blend @ table.totals, sound)
 
-    # Where a group is likely to be, a cell may span a third of its sd at most.
-    likely = mass[held] > 1e-4
-    middle, sd = middle[:, likely], np.hypot(sd[:, likely], scale)
-    t = stretched(np.array([middle - 2 * sd, middle + 2 * sd]), centre, scale)
-    span = Span(*ends).bent(t.min(), t.max())
-    step = min(0.3, 0.06 / scale[0], np.quantile((t[1] - t[0]).min(axis=1) / 13, 0.01))
-    if not (span.high - span.low) / step < MAX_NODES:
-        return None
-    return Lines(rows.name, axis, centre, scale, span.scaled(step / span.step))
+    @property
+    def _remote(self) -> float:
+        """The probability of a centre near the least that floats allow, where they all pile up.
 
+        A table stops short of that pile, and takes its mass to be whatever is missing.
+        """
+        nodes, axis = self.grid.nodes, self.model.domain
+        if axis.is_linear:
+            return 0
+        return float(nodes.weights @ (nodes.points.centre < axis.value(np.array(60 - axis.reach))))
 
-def _population_densities(
-    sheet: Sheet, held: Array, population: Conditional, theta: Array
-) -> Array:
-    """The weights that turn smooth masses at the `held` nodes into a new group's density."""
-    laws, kernel = population.at(sheet.points.take(held)), np.empty((len(theta), held.sum()))
-    for block in blocks(*kernel.shape):
-        kernel[block] = laws.curves(theta[block, None], False)[1]
-    if steps := Steps.find(sheet, population[np.zeros((len(theta), 1), int)], theta[:, None]):
-        pair, node = np.nonzero(held[steps.row])
-        column = held.cumsum().reshape(held.shape)[steps.row[pair], node] - 1
-        kernel[steps.which[pair], column] = steps.density_weights()[pair, node]
-    return kernel
+    def _layout(self, bulk: tuple[Array, Array]) -> tuple[Ruler, Array] | None:
+        """The first panels, unless the groups lie too far apart to share any."""
+        axis, pieces = self.model.domain, self.grid.centre.pieces
+        middles, sds = axis.near(*bulk)
+        ruler = Ruler(axis, np.median(middles), np.hypot(np.median(sds), middles.std()))
+        reach = ruler.w(np.array(36)) - ruler.centre if axis.is_linear else axis.reach
+        ends = ruler.centre * axis.is_linear + np.array([8 * (self._remote > 1e-9) - reach, reach])
+        # Where the prior on the centre has a bound or a corner, so has the density.
+        cuts = axis.coordinate(np.array([(piece.low, piece.high) for piece in pieces]).ravel())
+        edges = ruler.edges(ends, cuts, middles, sds)
+        return None if edges is None else (ruler, edges)
+
+    def _checked(
+        self,
+        layout: tuple[Ruler, Array],
+        mixtures: list[Mixture],
+        factor: Callable[[Array], Array],
+        totals: Array,
+        is_smooth: Array,
+    ) -> Tabulation:
+        """Tabulate `factor` times the sum of the mixtures, which should add up to `totals`."""
+
+        def density(w: Array) -> Array:
+            halves = [sum(each.density(w) for each in mixtures[odd::2]) for odd in (0, 1)]
+            return np.swapaxes(np.array(halves) * factor(w[:, None]), 1, 2)
+
+        panels, gaps = Panels.fitted(*layout, density, is_smooth)
+        (ruler, edges), tails = layout, np.zeros((len(mixtures), 2, len(totals)))
+        if not ruler.axis.is_linear:  # so far out, a tail is one exponential
+            ends = ruler.w(edges[[0, -1]])
+            tails = np.array([each.beyond(ends) for each in mixtures]) * factor(ends[:, None])
+        beyond = tails.sum(axis=0)
+        missing = totals - panels.masses.sum(axis=1) - beyond.sum(axis=0)
+        sound = is_smooth & (np.abs(missing) < _TOTAL_AGREES + self._remote)
+        sound &= (panels.misfits <= 1).all(axis=1)
+        if self.grid.sheets[0].outer:
+            gap = (
+                gaps.masses[:, ::-1].cumsum(axis=1) + (tails[::2] - tails[1::2]).sum(0)[1, :, None]
+            )
+            sound &= np.abs(gap).max(axis=1) < _ROWS_AGREE
+        first = beyond[0] + missing * (self._remote > _TOTAL_AGREES)
+        scale = totals / (first + panels.masses.sum(axis=1) + beyond[1] + 1e-300)
+        panels = replace(panels, values=panels.values * scale[:, None, None])
+        return Tabulation(panels, first * scale, totals, sound)

@@ -12,6 +12,7 @@ from hbkit.engine.domain import Domain
 from hbkit.engine.hyperprior import Hyperprior
 from hbkit.engine.laws import Law
 from hbkit.engine.likelihood import Likelihood, Points, Tails
+from hbkit.engine.proxies import Proxies
 from hbkit.models.sums import PlainSum
 from hbkit.posterior.table import Table
 from hbkit.priors import describe_prior
@@ -89,6 +90,10 @@ class Hierarchy(ABC):
     def linear(self) -> Linear | None:
         """Offer this only if a group's mean is a straight line in the centre."""
         return None
+
+    def proxies(self, data: Table) -> Proxies:
+        """Fewer groups, between whose answers those of all these groups can be interpolated."""
+        return Proxies.none(data)
 
     # What follows.
 

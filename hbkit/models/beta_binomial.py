@@ -15,6 +15,7 @@ from hbkit.engine.domain import POSITIVE, UNIT
 from hbkit.engine.hyperprior import Hyperprior
 from hbkit.engine.laws import Beta
 from hbkit.engine.likelihood import Likelihood, Points
+from hbkit.engine.proxies import Proxies
 from hbkit.engine.special import TINY, beta_binomial_logpmf
 from hbkit.models.base import Hierarchy, Parameter
 from hbkit.models.binomial_forecast import MAX_PREDICTED_TRIALS, forecast
@@ -110,6 +111,12 @@ class BetaBinomialHierarchy(Hierarchy):
 
     def likelihood(self, data: Table, priors: dict[str, Hyperprior]) -> Likelihood:
         return BetaBinomialSum(self, data)
+
+    def proxies(self, data: Table) -> Proxies:
+        events, others = data.events, data.trials - data.events
+        if events.sum() < others.sum():
+            return Proxies.of(events, others, lambda k, m: Table(events=k, trials=k + m))
+        return Proxies.of(others, events, lambda m, k: Table(events=k, trials=k + m))
 
     def linear(self) -> Linear | None:
         def moments(data: Table, at: Points) -> tuple[Array, Array]:

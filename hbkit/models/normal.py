@@ -15,6 +15,7 @@ from hbkit.engine.domain import POSITIVE, REAL
 from hbkit.engine.hyperprior import Hyperprior
 from hbkit.engine.laws import Normal
 from hbkit.engine.likelihood import Likelihood, Points, Tails
+from hbkit.engine.special import LOG_TWO_PI
 from hbkit.models.base import Hierarchy, Parameter
 from hbkit.models.sums import NormalSum
 from hbkit.posterior.distribution import Distribution, storable
@@ -34,7 +35,8 @@ class Studies(Hierarchy):
 
     def log_likelihood(self, data: Table, at: Points) -> Array:
         mu, tau = at.centre, at.spread
-        return stats.norm.logpdf(data.estimate, mu, np.hypot(data.se, tau))
+        variance = data.se**2 + tau**2
+        return -(LOG_TWO_PI + np.log(variance) + (data.estimate - mu) ** 2 / variance) / 2
 
     def group(self, data: Table, at: Points) -> Normal:
         mu, tau = at.centre, at.spread

@@ -14,6 +14,7 @@ from hbkit.engine.domain import POSITIVE
 from hbkit.engine.hyperprior import Hyperprior
 from hbkit.engine.laws import Gamma, NegativeBinomial
 from hbkit.engine.likelihood import Likelihood, Points, Tails
+from hbkit.engine.proxies import Proxies
 from hbkit.engine.special import MAX_EXPECTED, negative_binomial_logpmf
 from hbkit.models.base import Hierarchy, Parameter
 from hbkit.models.sums import PlainSum, PoissonGammaSum
@@ -119,6 +120,9 @@ class PoissonGammaHierarchy(Hierarchy):
     def likelihood(self, data: Table, priors: dict[str, Hyperprior]) -> Likelihood:
         is_vast = data.events.sum() > PoissonGammaSum.MAX_EVENTS
         return (PlainSum if is_vast else PoissonGammaSum)(self, data)
+
+    def proxies(self, data: Table) -> Proxies:
+        return Proxies.of(data.events, data.exposure, lambda y, e: Table(events=y, exposure=e))
 
 
 class PoissonGammaPosterior(PooledPosterior):

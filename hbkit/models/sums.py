@@ -14,6 +14,8 @@ from hbkit.posterior.table import Table
 class PlainSum:
     """Adds up any model's `log_likelihood`, group by group."""
 
+    is_costly = False
+
     def __init__(self, model: Any, data: Table) -> None:
         self.model, self.data = model, data
 
@@ -131,29 +133,44 @@ class BetaBinomialSum(PlainSum):
         super().__init__(model, data)
         events, trials = data.events, data.trials
         self.events, self.others, self.trials = map(Tally, (events, trials - events, trials))
-        # The sums nearly cancel. Where the platform has longer floats, vast totals use them.
-        self.dtype = np.longdouble if trials.sum() > 1e8 else np.float64
+        self.is_vast = trials.sum() > 1e8
         # Totals for groups of similar size, from which to guess mu.
         octave = np.frexp(trials)[1]
         totals = [np.bincount(octave, each) for each in (None, events, trials)]
         self.count, self.total_events, self.total_trials = (t[totals[0] > 0] for t in totals)
 
     def given(self, spread: Array) -> Profiles:
-        s = spread.astype(self.dtype)[:, None]
-        common = self.trials(s)
-
-        def log_likelihood(mu: Array, complement: Array, rows: Array) -> Array:
-            size = s[rows] / (mu.astype(self.dtype) + complement)
-            sums = self.events(mu * size) + self.others(complement * size) - common[rows]
-            return sums.astype(float)
-
         # A group of n trials is worth n (s + 1) / (s + n) independent ones.
         worth = (spread[:, None] + 1) / (
             spread[:, None] + np.maximum(self.total_trials / self.count, 1)
         )
         events, trials = worth @ self.total_events + 1, worth @ self.total_trials + 2
         guess = (events / trials)[:, None]
-        return Profiles(log_likelihood, guess, np.sqrt(guess * (1 - guess) / trials[:, None]))
+        width, s = np.sqrt(guess * (1 - guess) / trials[:, None]), spread[:, None]
+
+        def sums(mu: Array, complement: Array, size: Array) -> Array:
+            size = size / (mu + complement)
+            return self.events(mu * size) + self.others(complement * size)
+
+        if not self.is_vast:
+            common = self.trials(s)
+            return Profiles(
+                lambda mu, rest, rows: sums(mu, rest, s[rows]) - common[rows], guess, width
+            )
+
+        # The sums nearly cancel. So take them at the guess in the platform's longest floats, and
+        # elsewhere as a change from there.
+        start, size = guess.astype(np.longdouble), s.astype(np.longdouble)
+        at_guess = (sums(start, 1 - start, size) - self.trials(size)).astype(float)
+
+        def log_likelihood(mu: Array, complement: Array, rows: Array) -> Array:
+            start, size = guess[rows], s[rows]
+            step = size * np.where(start < 0.5, mu - start, (1 - start) - complement)
+            events = self.events.change(start * size, mu * size, step)
+            others = self.others.change((1 - start) * size, complement * size, -step)
+            return at_guess[rows] + events + others
+
+        return Profiles(log_likelihood, guess, width)
 
     def spread_range(self, centre: float | None) -> tuple[float, float]:
         return 1, 3 * self.trials.largest + 1

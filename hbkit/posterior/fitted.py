@@ -19,7 +19,7 @@ from hbkit.engine.hyperprior import Hyperprior
 from hbkit.engine.laws import Normal
 from hbkit.engine.likelihood import VAST, Points
 from hbkit.engine.marginal import Marginal
-from hbkit.engine.tabulation import tabulate
+from hbkit.engine.tabulation import Tabulator
 from hbkit.inputs import fraction, require_interval_kind, whole
 from hbkit.posterior.base import COLUMNS, Fit, describe, existing_moments
 from hbkit.posterior.distribution import Distribution, storable
@@ -34,12 +34,12 @@ _BATCH = 2_500  # groups that are described together, which bounds the memory
 class Posterior(Fit):
     """A fitted hierarchy. `fit` returns one; nothing changes it afterwards."""
 
-    def __init__(self, model: Any, data: Table, labels: pd.Index, near: Grid | None = None) -> None:
+    def __init__(self, model: Any, data: Table, labels: pd.Index, **draft: Any) -> None:
         self._model, self._data, self._labels = model, data, labels
         self._priors = model.hyperpriors(data)
         centre, spread = self._priors[model.centre.name], self._priors[model.spread.name]
         tails = model.tails(data, centre, spread)
-        self._grid = Grid(model.likelihood(data, self._priors), centre, spread, tails, near)
+        self._grid = Grid(model.likelihood(data, self._priors), centre, spread, tails, **draft)
 
     @property
     def _hyperpriors(self) -> dict[str, Hyperprior]:
@@ -58,12 +58,9 @@ class Posterior(Fit):
 
     def _family(self, rows: Array | None, conditional: Conditional | None = None) -> GroupFamily:
         """Their posteriors; or those of another `conditional` quantity of theirs."""
-        if conditional or rows is None or len(rows) == 1:
-            return GroupFamily(self._grid, conditional or self._conditional(rows))
-        model, groups = self._model, self._conditional(rows)
-        population, pools_at = self._conditional(None), model.spread.pools_at
-        table = partial(tabulate, self._grid, groups, population, model.log_likelihood, pools_at)
-        return GroupFamily(self._grid, groups, table)
+        if conditional:
+            return GroupFamily(self._grid, conditional)
+        return GroupFamily(self._grid, self._conditional(rows), Tabulator(self._grid, self._model))
 
     @property
     def model(self) -> Any:
@@ -97,11 +94,9 @@ class Posterior(Fit):
     def _is_discrete(self) -> bool:
         return self.data.dtypes.iloc[0].kind == "i"
 
-    def _with_priors(
-        self, priors: dict[str, Any], rows: Any = slice(None), near: Grid | None = None
-    ) -> Self:
+    def _with_priors(self, priors: dict[str, Any], rows: Any = slice(None), **draft: Any) -> Self:
         model = replace(self._model, **{**self.priors, **priors})
-        return type(self)(model, self._data[rows], self._labels[rows], near)
+        return type(self)(model, self._data[rows], self._labels[rows], **draft)
 
     def _headlines(self) -> dict[str, Distribution]:
         names = [each.name for each in (self._model.centre, *self._model.integrated)]

@@ -9,27 +9,25 @@ import numpy as np
 from hbkit.arrays import Array, blocks
 from hbkit.engine.conditional import Conditional
 from hbkit.engine.family import Family, Rung
-from hbkit.engine.grid import Grid, Rule, WeightedPoints
+from hbkit.engine.grid import Grid, WeightedPoints
 from hbkit.engine.likelihood import Points
+from hbkit.engine.lines import Lines
 from hbkit.engine.steps import Steps
-from hbkit.engine.tabulation import Tabulation
+from hbkit.engine.tabulation import Chances, Tabulation, Tabulator
 
 _FEW_TERMS = 300_000  # groups times nodes, up to which the whole grid is quick enough
 _CROWDED = 8  # with so many quantiles to find for each group, a table beats even the Gauss rules
-_WORTH_A_TABLE = 70  # so many quantiles, found one by one, take as long as a table of them all
 
 
 class GroupFamily(Family):
     """The posteriors of several groups."""
 
     def __init__(
-        self,
-        grid: Grid,
-        conditional: Conditional,
-        tabulate: Callable[[], Tabulation | None] | None = None,
+        self, grid: Grid, conditional: Conditional, tabulator: Tabulator | None = None
     ) -> None:
         self.grid, self.conditional, self.axis = grid, conditional, conditional.axis
-        self._tabulate, self._table = tabulate, cast(Tabulation | None, None)
+        self._tabulator = tabulator if grid.sheets[0].inner else None
+        self._tables: dict[int | None, Tabulation | None] = {}  # each group's own, and everyone's
 
     @cached_property
     @np.errstate(all="ignore")
@@ -49,7 +47,7 @@ class GroupFamily(Family):
             z = (mean - origin) / scale
             return weights.sum() * np.array([z, variance / scale**2 + z**2])
 
-        z, square = grid.expect(total, grid.smooth_tiers(), tolerance=(3e-7, 3e-7))
+        z, square = grid.expect_smooth(total, tolerance=(3e-7, 3e-7))
         return origin + scale * z, scale**2 * (square - z**2)
 
     def _averaged(
@@ -72,6 +70,12 @@ class GroupFamily(Family):
         if not self.grid.sheets[0].inner:
             mean, variance = groups.at(point).moments()
             return mean, variance, variance
+        if self.axis.is_linear and self.grid.moments[0] < 2:  # the centre's variance is no guide
+            lines = cast(Lines, self.grid.sheets[0].inner)
+            row = [self.grid.sheets[0].mass.sum(axis=1).argmax()]
+            centre = lines.axis.value(lines.centre[row])
+            scale = lines.scale[row] * np.exp(lines.axis.log_slope(lines.centre[row]))
+            point = point._replace(centre=centre, centre_var=scale**2)
         known = groups.at(point._replace(centre_var=np.zeros(1))).moments()[1]
         if groups.linear:
             return *groups.linear.moments(groups.data, point), known
@@ -108,20 +112,53 @@ class GroupFamily(Family):
                 yield Rung(rule, leeway=leeway if index else np.nan)
 
     def _table_rungs(self, member: Array) -> Iterator[Rung]:
-        """The table, once there are enough values to find that it pays."""
-        if self._tabulate:
-            is_sketched = self.grid.is_compact and len(member) < _CROWDED * len(self.conditional)
-            if np.sum(~(is_sketched & self.is_smooth[member])) >= _WORTH_A_TABLE:
-                self._table, self._tabulate = self._tabulate(), None
-        if self._table:  # it has made its own checks, so it need only agree with itself
-            yield from [Rung(self._table, self._table.sound[member])] * 2
+        """A table of all the groups, then one for each that it misses, where tables pay.
 
-    def evaluate(
-        self, rule: Rule | Tabulation, x: Array, member: Array, with_cdf: bool
-    ) -> tuple[Array, Array]:
+        A family of several lasts for one question, so it keeps to a table once it has one. A single
+        group's answers must not depend on what was asked before.
+        """
+        if not (tabulator := self._tabulator):
+            return
+        everyone, worth = np.arange(len(self.conditional)), self._worth_a_table
+        asked = self._slow_values(member)
+        if len(everyone) > 1:
+            if None not in self._tables and asked.sum() >= min(
+                worth * len(everyone), 5 * worth, 70
+            ):
+                self._tables[None] = tabulator.together(*self._described(everyone))
+            asked[[each for each in self._tables if each is not None]] = worth
+            if table := self._tables.get(None):
+                yield Rung(table, table.sound[member], is_checked=True)
+                asked[table.sound] = 0
+        for each in everyone[asked >= worth].tolist():
+            if each not in self._tables:
+                self._tables[each] = tabulator.alone(*self._described(everyone[[each]]))
+            if not ((table := self._tables[each]) and table.sound[0]):
+                return  # the others would most likely fail too
+            yield Rung(table, member == each, is_checked=True)
+
+    @property
+    def _worth_a_table(self) -> int:
+        """So many of one group's values, found one by one, take as long as a table."""
+        return 12 + 40_000 // sum(sheet.mass.size for sheet in self.grid.sheets)
+
+    def _slow_values(self, member: Array) -> Array:
+        """How many values are asked of each group, bar those that Gauss rules give quickly."""
+        count = len(self.conditional)
+        is_sketched = self.grid.is_compact and len(member) < max(_CROWDED * count, 400)
+        asked = np.bincount(member, minlength=count)
+        return np.where(self.is_smooth, 0, asked) if is_sketched else asked
+
+    def _described(self, members: Array) -> tuple[Conditional, tuple[Array, Array], Chances | None]:
+        """What a `Tabulator` needs to know of these groups."""
+        return self.conditional[members], self.bulk(members), None
+
+    def invert(self, rule: Tabulation, q: Array, member: Array) -> Array:
+        return rule.quantiles(q, member)
+
+    def evaluate(self, rule: Any, x: Array, member: Array, with_cdf: bool) -> tuple[Array, Array]:
         if isinstance(rule, Tabulation):
-            cdf, pdf = rule.curves(x, member)
-            return cdf, pdf
+            return rule.curves(x, member, None if with_cdf else self.bulk(member)[1])
         totals = np.zeros((2, len(x)))
         for part in rule:
             for block in blocks(len(x), len(part.weights)):

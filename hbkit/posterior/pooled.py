@@ -34,7 +34,7 @@ class PooledPosterior(Posterior):
         if self._model.linear():
             weight = total(grid.rows.points, grid.rows.weights)
         else:
-            weight = grid.expect(total, grid.smooth_tiers(), tolerance=(0, 1e-7))
+            weight = grid.expect_smooth(total, tolerance=(0, 1e-7))
         return pd.Series(weight[place], self.labels, name="shrinkage")
 
     def pooling(self, level: float = 0.9) -> pd.DataFrame:
@@ -71,12 +71,13 @@ class PooledPosterior(Posterior):
                 f"Exact comparisons take at most {MAX_RANKED:,} groups with distinct data, not "
                 f"{len(rows):,}. Compare the draws of `sample` instead."
             )
-        groups = self._conditional(rows)
+        data, blend = self._model.proxies(self._data[rows])
+        groups, counts = self._model.conditional(data), counts @ blend
 
         def total(at: Points, weights: Array) -> Array:
             return question(groups.at(at.take((slice(None), None))), counts, weights)
 
-        return self._grid.expect(total, self._grid.smooth_tiers(), tolerance=(0, 3e-7))
+        return blend @ self._grid.expect_smooth(total, tolerance=(0, 3e-7))
 
     def prob_greater(self, first: Hashable, second: Hashable) -> float:
         """The probability that the first group's effect exceeds the second's. A tie counts half."""
@@ -109,7 +110,10 @@ class PooledPosterior(Posterior):
         if len(self._labels) == 1:
             raise ValueError("Leaving one group out needs at least two groups.")
         rows, place = self._distinct
-        scores = self._reweighted_scores(self._data[rows])
+        data, blend = self._model.proxies(self._data[rows])
+        scores = blend @ self._reweighted_scores(data)
+        if len(data) < len(rows) and (lost := np.isnan(scores)).any():
+            scores[lost] = self._reweighted_scores(self._data[rows[lost]])
         for index in np.flatnonzero(np.isnan(scores)):
             try:
                 others = self._with_priors({}, np.arange(len(place)) != rows[index])

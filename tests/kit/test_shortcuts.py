@@ -11,8 +11,8 @@ from scipy import stats
 import hbkit as hb
 from hbkit.engine.domain import POSITIVE
 from hbkit.engine.laws import Gamma
-from hbkit.engine.likelihood import Points
 from hbkit.models.base import Hierarchy, Parameter
+from hbkit.posterior.groups import GroupFamily
 from hbkit.posterior.pooled import PooledPosterior
 from hbkit.posterior.table import Table
 from tests.kit.support import SCHOOLS, TINY_COUNTS, TINY_RATES, assert_same, described
@@ -71,12 +71,23 @@ ALIKE = {
 }
 
 
+def shared_table(post):
+    rows = np.arange(len(post.labels))
+    family = post._family(rows)
+    return family._tabulator.together(*family._described(rows))
+
+
+def forbid_tables(monkeypatch):
+    monkeypatch.setattr(GroupFamily, "_table_rungs", lambda *_: iter(()))
+
+
 @pytest.mark.parametrize("name", ALIKE)
-def test_a_table_of_all_the_groups_agrees_with_each_on_its_own(name):
+def test_a_table_of_all_the_groups_agrees_with_each_on_its_own(name, monkeypatch):
     model, data = ALIKE[name]
     post = model.fit(**data)
-    assert post._family(np.arange(len(TRIALS)))._tabulate().sound.mean() > 0.9
+    assert shared_table(post).sound.mean() > 0.9
     central, shortest = post.summary(), post.summary(kind="shortest")
+    forbid_tables(monkeypatch)
     for row in TRIALS.argmin(), TRIALS.argmax():
         group = post.group(row)
         assert_same(central.iloc[row, 2:], described(group), 1e-7)
@@ -90,27 +101,29 @@ def test_a_table_of_all_the_groups_agrees_with_each_on_its_own(name):
     [hb.NormalHierarchy(stats.t(3, 0, 5)), hb.NullMixtureHierarchy(tau=hb.half_normal(scale=0.05))],
     ids=["normal", "mixture"],
 )
-def test_a_table_is_not_trusted_for_a_study_that_decides_the_mean(model):
+def test_a_table_is_not_trusted_for_a_study_that_decides_the_mean(model, monkeypatch):
     post = model.fit(estimates=[1.05, 1.1, 0.9, 0.7, 1.3], se=[0.03, 0.4, 0.2, 0.45, 0.25])
     ends = post.summary(kind="shortest").loc[0, ["lower", "upper"]]
-    vars(post)["_slabs"] = None
+    forbid_tables(monkeypatch)
     assert hb.prob_within(post.group(0), *ends) == pytest.approx(0.9, abs=1e-7)
+    assert post.group(0).pdf(ends.lower) == pytest.approx(post.group(0).pdf(ends.upper), rel=1e-5)
 
 
 def test_the_null_mixtures_polynomial_is_its_formula():
     post = hb.NullMixtureHierarchy(pi=0.3, mu=9, tau=4).fit(**SCHOOLS)
-    each = post.model.log_likelihood(post.data.rename_axis(None), Points.at(9, 4), pi=0.3)
-    assert post.log_evidence == pytest.approx(each.sum())
+    y, se = post.data.to_numpy().T
+    each = 0.3 * stats.norm.pdf(y, 9, np.hypot(se, 4)) + 0.7 * stats.norm.pdf(y, 0, se)
+    assert post.log_evidence == pytest.approx(np.log(each).sum())
 
 
 @pytest.mark.parametrize("mu", [None, stats.laplace(0.1, 0.5), stats.uniform(0, 1)])
-def test_the_null_mixtures_table_agrees_with_one_study_at_a_time(mu):
+def test_the_null_mixtures_table_agrees_with_one_study_at_a_time(mu, monkeypatch):
     rng = np.random.default_rng(7)
     se = rng.uniform(0.1, 0.3, 20)
     post = hb.NullMixtureHierarchy(mu=mu).fit(estimates=rng.normal([0.6] * 3 + [0] * 17, se), se=se)
-    assert post._slabs.sound.all()
+    assert shared_table(post).sound.all()
     tabulated = post.summary(0.99, groups=[0, 5])
-    vars(post)["_slabs"] = None
+    forbid_tables(monkeypatch)
     assert tabulated.to_numpy() == pytest.approx(
         post.summary(0.99, groups=[0, 5]).to_numpy(), abs=1e-7
     )

@@ -13,7 +13,7 @@ from hbkit.engine.grid import Rule, WeightedPoints
 from hbkit.engine.laws import Normal
 from hbkit.engine.likelihood import Points
 from hbkit.engine.sheet import Sheet
-from hbkit.models.null_mixture.slabs import Slabs
+from hbkit.engine.tabulation import Chances, Tabulation, Tabulator
 from hbkit.posterior.groups import GroupFamily
 
 
@@ -23,30 +23,32 @@ class SpikedFamily(GroupFamily):
     is_certain = False
 
     def __init__(self, post: Any, rows: Array | None, if_real: Conditional) -> None:
-        super().__init__(post._grid, if_real)
         # A future estimate's variance, which spreads the spike into a bell.
         variances = if_real.at(Points.at(np.zeros(1), np.zeros(1))).moments()[1]
         self.noise = float(variances.max(initial=0))
+        super().__init__(
+            post._grid, if_real, None if self.noise else Tabulator(post._grid, post.model)
+        )
         self.post, self.is_new = post, rows is None
         self.studies = np.zeros(1, int) if rows is None else rows
         self.real = partial(post._real, is_new=self.is_new)
         self._if_real = lru_cache(24)(self._tilted)  # a search asks for the same ones repeatedly
 
     @cached_property
-    def _chances(self) -> Array:
+    def _at_nodes(self) -> Array:
         """Each member's P(real) at each of the grid's nodes."""
         return np.hstack([self.real(s)[..., self.studies][s.mass > 0].T for s in self.grid.sheets])
 
     @cached_property
     def prob_null(self) -> Array:
-        return (1 - self._chances) @ self.grid.nodes.weights
+        return (1 - self._at_nodes) @ self.grid.nodes.weights
 
     @cached_property
     @np.errstate(all="ignore")
     def moments(self) -> tuple[Array, Array]:
         points, weights = self.grid.nodes.points, self.grid.nodes.weights
         result = np.empty((2, len(self.studies)))
-        for member, chance in enumerate(self._chances):
+        for member, chance in enumerate(self._at_nodes):
             means, variances = self.conditional[[member]].at(points).moments()
             mass = weights * chance
             mean, null = mass @ means, weights @ (1 - chance)
@@ -57,10 +59,7 @@ class SpikedFamily(GroupFamily):
         return result[0], result[1]
 
     def rules(self, member: Array) -> Iterator[Rung]:
-        if not self.noise and not self.is_new and (slabs := self.post._slabs):
-            # The table has made its own checks, so it need only agree with itself.
-            table = Rung(partial(self._tabulated, slabs), slabs.sound[self.studies[member]])
-            yield from (table, table)
+        yield from self._table_rungs(member)
         for level, rule in enumerate(self.grid.ladder(), -1):
             if self.grid.sheets[0].inner:
                 tilted = partial(self._if_real, 0 if self.grid.is_draft else level)
@@ -68,11 +67,16 @@ class SpikedFamily(GroupFamily):
             else:
                 yield Rung(partial(self._together, rule))
 
-    # Three ways to the part of the CDF and density that real effects give, and their probability.
+    def _slow_values(self, member: Array) -> Array:
+        """Without a table, every value needs finer grids, and each study's chances on them."""
+        asked = np.bincount(member, minlength=len(self.studies))
+        return asked * (0 if self.grid.is_draft else self._worth_a_table)
 
-    def _tabulated(self, slabs: Slabs, x: Array, member: Array, with_cdf: bool) -> Array:
-        study = self.studies[member]
-        return np.array([*slabs.curves(x, study), slabs.totals[study]])
+    def _described(self, members: Array) -> tuple[Conditional, tuple[Array, Array], Chances]:
+        studies = self.studies[members]
+        return *super()._described(members)[:2], lambda sheet: self.real(sheet)[..., studies]
+
+    # Two ways to the part of the CDF and density that real effects give, and their probability.
 
     def _together(self, rule: Rule, x: Array, member: Array, with_cdf: bool) -> Array:
         """With mu fixed, a plain sum over the rows."""
@@ -106,13 +110,22 @@ class SpikedFamily(GroupFamily):
         ]
 
     def evaluate(self, rule: Any, x: Array, member: Array, with_cdf: bool) -> tuple[Array, Array]:
-        cdf, pdf, real = rule(x, member, with_cdf)
+        if isinstance(rule, Tabulation):
+            cdf, pdf = super().evaluate(rule, x, member, with_cdf)
+            real = np.broadcast_to(rule.totals, len(self.studies))[member]
+        else:
+            cdf, pdf, real = rule(x, member, with_cdf)
         if_null = (
             Normal(np.zeros(1), np.full(1, self.noise)).curves(x, True)
             if self.noise
             else (x >= 0, 0)
         )
         return cdf + (1 - real) * if_null[0], pdf + (1 - real) * if_null[1]
+
+    def invert(self, rule: Tabulation, q: Array, member: Array) -> Array:
+        real = np.broadcast_to(rule.totals, len(self.studies))[member]
+        below = rule.curves(np.zeros(len(q)), member)[0]
+        return rule.quantiles(np.where(q < below, q, np.maximum(q - (1 - real), below)), member)
 
     def pdf(self, x: Array, member: Array) -> Array:
         return np.where((x == 0) & (not self.noise), np.inf, super().pdf(x, member))

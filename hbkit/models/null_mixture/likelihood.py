@@ -129,6 +129,7 @@ class NullMixtureSum(NormalSum):
     def __init__(self, model: Any, data: Table, prior: Hyperprior) -> None:
         super().__init__(model, data)
         self.prior, self.fractions = prior, Fractions.fewest(prior, len(data))
+        self.is_costly = len(data) > 20
         self.log_null = (
             -(LOG_TWO_PI + np.log(self.variances) + data.estimate**2 / self.variances) / 2
         )
@@ -152,7 +153,7 @@ class NullMixtureSum(NormalSum):
             tau = np.repeat(spread[rows], mu.shape[1])
             products = self.over_pi(mu.ravel(), tau, self.fractions)
             sums = [log_sum_exp(product.log_joint, axis=1) for _, product in products]
-            return np.concatenate(sums).reshape(mu.shape)
+            return np.concatenate(sums or [tau]).reshape(mu.shape)
 
         # Any cluster of studies might be the real ones, so look for peaks all along the estimates.
         order = np.argsort(self.estimates)

@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from hbkit import inputs
-from hbkit.arrays import Array, Frozen
+from hbkit.arrays import Frozen
 from hbkit.engine.domain import UNIT
 from hbkit.engine.hyperprior import Hyperprior
-from hbkit.engine.likelihood import Likelihood, Points, Tails
+from hbkit.engine.likelihood import Likelihood, Tails
 from hbkit.engine.lines import GridError
 from hbkit.models.base import Parameter
 from hbkit.models.normal import Studies
@@ -72,14 +72,6 @@ class NullMixtureHierarchy(Studies):
         if len(y) > MAX_STUDIES:
             raise ValueError(f"This model takes at most {MAX_STUDIES:,} studies, not {len(y):,}.")
         return NullMixturePosterior(self, Table(estimate=y, se=errors), index)
-
-    @np.errstate(divide="ignore")
-    def log_likelihood(self, data: Table, at: Points, pi: float = 1) -> Array:
-        if_real, if_null = (
-            super().log_likelihood(data, at),
-            stats.norm.logpdf(data.estimate, 0, data.se),
-        )
-        return np.logaddexp(np.log(pi) + if_real, np.log1p(-pi) + if_null)
 
     def default_prior(self, name: str, data: Table) -> Frozen:
         if name == "pi":

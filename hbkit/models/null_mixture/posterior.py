@@ -2,7 +2,8 @@
 
 from collections.abc import Hashable, Iterator
 from copy import copy
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import chain
 from typing import Self, cast
 
 import numpy as np
@@ -11,16 +12,17 @@ import pandas as pd
 from hbkit.arrays import Array, mean_and_variance, shares
 from hbkit.engine.conditional import Conditional
 from hbkit.engine.hyperprior import Hyperprior
+from hbkit.engine.infill import allowed_error, infilled
 from hbkit.engine.lines import too_rough
 from hbkit.engine.marginal import Marginal, WeightedLines
 from hbkit.engine.sheet import Sheet
 from hbkit.models.normal import next_estimate
 from hbkit.models.null_mixture.effects import SpikedFamily
 from hbkit.models.null_mixture.likelihood import Fractions, NullMixtureSum
-from hbkit.models.null_mixture.slabs import Slabs
 from hbkit.posterior.distribution import Distribution, storable
 from hbkit.posterior.fitted import Posterior
 
+_REFINEMENT = 1.6  # of pi's nodes, that nearly always gives its quantiles
 _SMOOTH = 1e-5  # a Fourier amplitude of pi's masses that is small enough for a draft
 
 
@@ -44,7 +46,8 @@ class NullMixturePosterior(Posterior):
     def _varied(self, prior: Hyperprior) -> Self:
         # A default covers all the data, so changing it can raise no peak that the grid left out.
         near = self._grid if prior.name in self.defaults else None
-        return self._with_priors({prior.name: prior.given}, near=near)
+        is_draft = bool(near) or self._likelihood.is_costly
+        return self._with_priors({prior.name: prior.given}, is_draft=is_draft, near=near)
 
     def _family(self, rows: Array | None, conditional: Conditional | None = None) -> SpikedFamily:
         return SpikedFamily(self, rows, conditional or self._conditional(rows))
@@ -63,18 +66,24 @@ class NullMixturePosterior(Posterior):
     def _real(self, sheet: Sheet, is_new: bool) -> Array:
         """P(real) at each node of a sheet: for each study, or for a new one."""
         if (sheet, is_new) not in self._memberships:
-            real = np.zeros((*sheet.mass.shape, 1 if is_new else len(self._labels)))
-            matters = sheet.importance() > 1e-12 / sheet.mass.size
-            real[matters] = self._likelihood.memberships(sheet.points.take(matters), is_new)
-            self._memberships[sheet, is_new] = real
+            self._memberships[sheet, is_new] = (self._new_real if is_new else self._each_real)(
+                sheet
+            )
         return self._memberships[sheet, is_new]
 
-    @cached_property
-    def _slabs(self) -> Slabs | None:
-        """The quick way to every study's distribution, unless mu is fixed and none is needed."""
-        if self._grid.centre.fixed is not None:
-            return None
-        return Slabs(self._grid, partial(self._real, is_new=False), self._data)
+    def _each_real(self, sheet: Sheet) -> Array:
+        real = np.zeros((*sheet.mass.shape, len(self._labels)))
+        matters = sheet.importance() > 1e-12 / sheet.mass.size
+        real[matters] = self._likelihood.memberships(sheet.points.take(matters), is_new=False)
+        return real
+
+    def _new_real(self, sheet: Sheet) -> Array:
+        def at(*node: Array) -> Array:
+            return self._likelihood.memberships(sheet.points.take(node), is_new=True)[:, 0]
+
+        allowed = allowed_error(sheet.importance(), sheet.problem.slack)
+        stride = sheet.inner.span.stride if sheet.inner else 1
+        return infilled(at, sheet.mass.shape, stride, lambda _, nodes: allowed[:, nodes])[..., None]
 
     def prob_null(self) -> pd.Series:
         """Each study's posterior probability that its effect is exactly 0."""
@@ -82,19 +91,20 @@ class NullMixturePosterior(Posterior):
         return pd.Series(studies.prob_null, self.labels, name="prob_null")
 
     @cached_property
-    def _pi_rules(self) -> dict[int, tuple[Fractions, Array]]:
+    def _pi_rules(self) -> dict[float, tuple[Fractions, Array]]:
         return {}
 
     @np.errstate(all="ignore")
-    def _pi_masses(self, refinement: int) -> tuple[Fractions, Array]:
+    def _pi_masses(self, refinement: float) -> tuple[Fractions, Array]:
         """A rule for pi, and the posterior mass at each of its values."""
         if refinement not in self._pi_rules:
             rule = Fractions.of(self._likelihood.prior, len(self._labels), refinement)
             mass = np.zeros(len(rule.pi))
-            for part in self._grid.level(0):
+            rules = self._grid.staggered if self._grid.is_draft else [self._grid.level(0)]
+            for part in chain(*rules):
                 points = part.points
                 for block, product in self._likelihood.over_pi(points.centre, points.spread, rule):
-                    mass += part.weights[block] @ shares(product.log_joint, axis=1)
+                    mass += part.weights[block] @ shares(product.log_joint, axis=1) / len(rules)
             self._pi_rules[refinement] = rule, mass
         return self._pi_rules[refinement]
 
@@ -108,7 +118,7 @@ class NullMixturePosterior(Posterior):
         is_draft = self._grid.is_draft
 
         def ladder() -> Iterator[WeightedLines]:
-            for refinement in (1, 3, 6, 12) if is_draft else (3, 6, 12):
+            for refinement in (1 if is_draft else _REFINEMENT, 3, 6, 12):
                 rule, mass = self._pi_masses(refinement)
                 masses = np.split(mass, np.cumsum([line.w.size for line in rule.lines])[:-1])
                 pieces = list(zip(rule.lines, masses, strict=True))
@@ -122,7 +132,7 @@ class NullMixturePosterior(Posterior):
             raise too_rough("pi")
 
         def moments() -> tuple[float, float]:
-            rule, mass = self._pi_masses(1 if is_draft else 3)
+            rule, mass = self._pi_masses(1 if is_draft else _REFINEMENT)
             return mean_and_variance(rule.pi, mass)
 
         family = Marginal(prior.axis, ladder)
