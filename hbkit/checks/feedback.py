@@ -14,6 +14,7 @@ GUESS_LINE = "Only a guess, since other mistakes give much the same answer: "
 KIT_MISTAKE = "used-the-kit"
 CLOSE = "though it is close"
 CLOSE_HINT = "A small slip in the method can miss by this much, and so can too few random draws."
+ROUNDED_HINT = "It looks rounded, or found in steps that are too coarse. Keep all the digits."
 OTHER_INPUTS = "On other inputs than those shown"
 # The hints that are the same in every question.
 HINTS = slips.HINTS | {KIT_MISTAKE: "Write the calculation yourself, with NumPy and SciPy."}
@@ -91,7 +92,7 @@ def _diagnose(fault: Fault, read: Read, wrong: Read) -> Fault:
     if several := side_by_side(read):
         return replace(fault, several=tuple(several))
     if all(slips.is_rounded(*pair) for pair in wrong):
-        return replace(fault, hint="It looks rounded. Keep all the digits.")
+        return replace(fault, hint=ROUNDED_HINT)
     # Later values often follow from the first, so its slip is worth telling, though not naming.
     if (slip := slips.slip_in(wrong[:1])) and not wrong[0][0].entry["hidden"]:
         return replace(fault, hint=f"Start with {_name(wrong[0][0])}. {HINTS[slip]}")
