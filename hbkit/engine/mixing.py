@@ -5,6 +5,7 @@ bump is summed over the row's nodes. A narrower one is summed over nodes of its 
 masses are interpolated: a lattice around theta if it is a bell, or else a finer copy of the row.
 """
 
+from functools import cached_property, lru_cache
 from typing import cast
 
 import numpy as np
@@ -24,7 +25,7 @@ from hbkit.engine.sheet import Sheet
 _WIDE = 1.1  # cells. The trapezoid rule gives nine digits of a bump with this sd
 _CLIFF = 0.6  # on a log or logit axis, even the broadest law ends as steeply as this sd would
 _BELL = 0.2  # and there, one with a larger sd is lopsided
-_NEGLIGIBLE = 1e-13  # a node's mass
+_NEGLIGIBLE = 1e-14  # a node's mass
 _MAX_REFINEMENT = 64
 _SPACING = 0.8
 _LATTICE = _SPACING * np.arange(-9, 10)  # in sds
@@ -34,15 +35,26 @@ _STENCIL = np.arange(-2, 4)
 _LAGRANGE = np.linalg.inv(np.vander(_STENCIL, increasing=True)).T
 
 
+def _taper(gap: Array) -> Array:
+    return np.exp(-np.minimum(gap**2 / 46, 100))
+
+
 def _window(gap: Array) -> Array:
     """A node's weight in the value so many cells away: a sinc, tapered."""
-    return np.sinc(gap) * np.exp(-(gap**2) / 46)
+    return np.sinc(gap) * _taper(gap)
 
 
 _SLOTS_TO_NODES = _window(
     np.arange(-_AROUND * _SLOTS, _AROUND * _SLOTS + 1)[:, None] / _SLOTS
     - np.arange(-_AROUND - _TAPS, _AROUND + _TAPS + 1)
 )
+
+
+@lru_cache(maxsize=1)
+def _highest_frequency(size: int) -> Array:
+    """Measures how much a row's masses alternate within the window around each node."""
+    gap = np.subtract.outer(np.arange(size), np.arange(size))
+    return np.asarray((1 - 2 * (gap % 2)) * _taper(gap))
 
 
 def _refined(size: int, refinement: int, positions: Array) -> tuple[Array, Array, Array]:
@@ -80,7 +92,8 @@ class Mixture:
         if self.lines.axis != self.axis:
             self.centres = self.axis.coordinate(sheet.points.centre[rows])
         self.laws = self._laws(sheet.points.take(rows)._replace(spread=self.spread))
-        held = np.where(self.nearby > _NEGLIGIBLE, self.centres, np.nan)
+        self.held = self.nearby > _NEGLIGIBLE
+        held = np.where(self.held, self.centres, np.nan)
         self.low, self.high = np.fmin.reduce(held, axis=1), np.fmax.reduce(held, axis=1)
 
     def _laws(self, points: Points) -> Bump:
@@ -111,6 +124,12 @@ class Mixture:
             w = np.where(is_whole | is_bell & (depth < -_LATTICE[-1]), w, w + inward)
             is_bell &= is_whole | (depth < -_LATTICE[-1])
         position, rate = self._locate(w, row)
+        if self.lines.span.knees:  # beyond one, cells can grow manyfold within a bump
+            middle = self.lines.centre[self.rows[row]]
+            inner = self._locate(np.clip(middle, w - 7 * sd, w + 7 * sd), row)[1]
+            outer = self._locate(w + np.copysign(3 * sd, w - middle), row)[1]
+            is_even = inner < 4 * outer
+            is_bell, rate = is_bell & is_even, np.where(is_even, rate, outer)
         return sd, is_bell, position, width * rate
 
     def density(self, w: Array) -> Array:
@@ -154,13 +173,15 @@ class Mixture:
             shared = shared[:, near]
         for block in blocks(len(rows), wanted.sum(axis=0).max() * cost // 2):
             some = np.flatnonzero(wanted[:, rows[block]].any(axis=1))
-            kernel = laws.take(block).density(w[some, None, None])  # (w, rows, nodes)
+            held = np.flatnonzero(self.held[rows[block]].any(axis=0) | (refinement > 1))
+            nodes = slice(held[0], held[-1] + 1)
+            kernel = laws.take((block, nodes)).density(w[some, None, None])  # (w, rows, nodes)
             if refinement > 1:
                 kernel *= kept
                 finer = fine_laws.take(block).density(w[some, None, None])
                 kernel[..., near] += np.tensordot(finer, shared, 1)
             kernel[~wanted[some[:, None], rows[block]]] = 0
-            total[some] += np.tensordot(kernel, self.masses[rows[block]])
+            total[some] += np.tensordot(kernel, self.masses[rows[block], nodes])
 
     def _add_lattices(self, total: Array, w: Array, wanted: Array, sd: Array, z: Array) -> None:
         """Sum the `wanted` pairs over centres at z sds from w."""
@@ -183,21 +204,21 @@ class Mixture:
             windows[which, place, nearest] = _shared_out(position - nearest[:, None], weights)
             total[some] += np.tensordot(kernel[..., reach:-reach], self.masses[rows[block]])
 
-    def ripple(self, factor: Array) -> Array:
-        """How far interpolating each set of masses may be out, once multiplied by `factor`.
+    @cached_property
+    def _damping(self) -> Array:
+        """The share of a ripple that a bump at each node leaves."""
+        cells = self._bumps(self.centres, np.arange(len(self.rows))[:, None])[3]
+        return np.where((cells < _WIDE) & self.held, np.exp(-((np.pi * cells) ** 2) / 2), 0)
+
+    def ripple(self, rows: slice, factor: Array) -> Array:
+        """How far interpolating some rows may put out each set of masses, times `factor`.
 
         That is their highest Fourier amplitude near a node, less what a bump there smooths out.
         """
-        size, sets = self.masses.shape[1:]
-        cells = self._bumps(self.centres, np.arange(len(self.rows))[:, None])[3]
-        matters = (cells < _WIDE) & (self.nearby > _NEGLIGIBLE)
-        damping = np.where(matters, np.exp(-((np.pi * cells) ** 2) / 2), 0)
-        gap = np.subtract.outer(np.arange(size), np.arange(size))
-        highest, ripple = (1 - 2 * (gap % 2)) * np.exp(-(gap**2) / 46), np.zeros(sets)
-        for row in np.flatnonzero(matters.any(axis=1)):
-            waves = np.abs(highest @ self.masses[row]) * factor[row]
-            ripple += (waves * damping[row, :, None]).max(axis=0)
-        return ripple
+        damping, masses = self._damping[rows], self.masses[rows]
+        rough = np.flatnonzero(damping.any(axis=1))
+        waves = np.abs(_highest_frequency(masses.shape[1]) @ masses[rough]) * factor[rough]
+        return np.asarray((waves * damping[rough, :, None]).max(axis=1).sum(axis=0))
 
 
 def _shared_out(offsets: Array, weights: Array) -> Array:

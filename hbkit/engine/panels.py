@@ -18,7 +18,7 @@ _WEIGHTS = _TO_INTEGRAL.sum(axis=1)
 _MARKS = np.linspace(-1, 1, 65)  # between which a search begins
 _AT_MARKS = chebyshev.chebvander(_MARKS, _ORDER).T
 _FIRST_EDGES = np.array([1.5, 3, 4.5, 6.5, 10, 16, 24, 36])  # in t, on each side
-_MAX_PANELS = 130
+_MAX_ADDED = 80  # panels, by halving those that do not fit
 _MISFIT = 2e-6, 3e-10  # of the tail's mass, and outright. A CDF is 30 times closer than that
 
 
@@ -42,7 +42,7 @@ class Ruler:
         edges = np.unique(np.r_[low, high, 0, _FIRST_EDGES, -_FIRST_EDGES, self.t(cuts)])
         edges = edges[(edges >= low) & (edges <= high)]
         marks = self.t(middles + 2 * sds * np.array([[-1], [0], [1]]))
-        while len(edges) < _MAX_PANELS / 2:
+        while len(edges) < np.clip(100_000 / len(middles), 65, 400):  # beyond, sums are quicker
             panel = np.clip(np.searchsorted(edges, marks) - 1, 0, len(edges) - 2)
             coarse = np.unique(panel[np.diff(self.w(edges))[panel] > 6 * sds])
             if not coarse.size:
@@ -75,11 +75,11 @@ class Panels:
             terms = density(ruler.w(t).ravel()).reshape(2, -1, *t.shape)
             return np.asarray(terms * (half * ruler.scale * np.cosh(t)))
 
-        terms = sampled(edges[:-1], edges[1:])
+        terms, most = sampled(edges[:-1], edges[1:]), 1.5 * len(edges) + _MAX_ADDED
         for _ in range(16):
             misfits = cls(ruler, edges, terms[0, matters] + terms[1, matters]).misfits
             bad = np.flatnonzero((misfits > 1).any(axis=0))
-            if not 0 < len(bad) <= _MAX_PANELS - len(edges):
+            if not 0 < len(bad) <= most - len(edges):
                 break
             middles = (edges[bad] + edges[bad + 1]) / 2
             halves = sampled(np.r_[edges[bad], middles], np.r_[middles, edges[bad + 1]])

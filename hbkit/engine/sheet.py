@@ -97,7 +97,15 @@ class Problem:
             return log_likelihood(axis.value(u), axis.complement(u), row)[:, 0]
 
         def tolerance(values: Array, nodes: slice) -> Array:
-            return allowed_error(shares(values + log_weight[:, nodes]), self.slack)
+            """Each node's part in the mass and in the moments sets how right it must be."""
+            log_mass, centre = values + log_weight[:, nodes], axis.value(w[:, nodes])
+            deviation = np.abs(centre - centre.flat[log_mass.argmax()]) + 1e-300
+            sizes = (
+                0,
+                self.moments[0] * np.log(deviation),
+                self.moments[1] * np.log(spread[:, None] + 1e-300),
+            )
+            return allowed_error(np.max([shares(log_mass + size) for size in sizes], 0), self.slack)
 
         return log_prior + infilled(at, w.shape, lines.span.stride, tolerance)
 

@@ -81,9 +81,13 @@ def negative_binomial_cdf(events: Array, shape: Array, mean: Array) -> Array:
 def thinned(values: Array, weights: Array) -> tuple[Array, Array]:
     """Fewer values, and weights that give the same sum of anything smooth in log(value).
 
-    `values` are positive and sorted, and lie along the last axis of `weights`. A few Chebyshev
-    nodes stand for each crowded octave.
+    `values` are positive, and `weights` has rows of as many. Equal values are merged, and a few
+    Chebyshev nodes stand for each crowded octave. The result is sorted.
     """
+    if len(pieces := list(blocks(len(values), 1))) > 1:  # sorting is quick only in the cache
+        values, weights = _joined([thinned(values[each], weights[:, each]) for each in pieces])
+    values, place = np.unique(values, return_inverse=True)
+    weights = np.array([np.bincount(place, each, len(values)) for each in weights], float)
     if len(values) <= 100:
         return values, weights
     nodes = chebyshev.chebpts1(_NODES_AN_OCTAVE)
@@ -94,9 +98,13 @@ def thinned(values: Array, weights: Array) -> tuple[Array, Array]:
         if len(some) > _NODES_AN_OCTAVE:
             start = 2.0 ** (np.frexp(some[0])[1] - 1)
             terms = chebyshev.chebvander(2 * np.log2(some / start) - 1, _NODES_AN_OCTAVE - 1)
-            moments = (terms.T * theirs[..., None, :]).sum(axis=-1)
+            moments = theirs @ terms
             some, theirs = start * 2 ** ((nodes + 1) / 2), np.linalg.solve(basis.T, moments.T).T
         parts.append((some, theirs))
+    return _joined(parts)
+
+
+def _joined(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
     values, weights = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
     return values, weights
 
@@ -109,7 +117,7 @@ class Tally:
         self.values, self.weights = values[values > 0], totals[values > 0]
         self.count = self.weights.sum()
         self.largest = self.values.max(initial=0)
-        self.values, self.weights = thinned(self.values, self.weights)
+        self.values, (self.weights,) = thinned(self.values, self.weights[None])
         self.log_factorials = gammaln(self.values + 1) @ self.weights
 
     def __call__(self, a: Array) -> Array:

@@ -21,10 +21,11 @@ from hbkit.engine.proxies import Proxies
 from hbkit.engine.sheet import Sheet
 
 _MAX_RIPPLE = 2e-5  # which moves a CDF by about a hundredth of that
-_ROWS_AGREE = 2e-5  # the even rows' CDF with the odd rows'; all of them together are far better
+_ROWS_AGREE = 6e-5  # the even rows' CDF with the odd rows'. All together err by about its square
 _TOTAL_AGREES = 2e-7
 
-Chances = Callable[[Sheet], Array]  # each group's share of each node's mass: (rows, nodes, groups)
+# Each group's share of the mass at the nodes of some rows of a sheet: (rows, nodes, groups).
+Chances = Callable[[Sheet, Array], Array]
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ class Tabulator:
             return None
         mixtures, population = [], self.model.conditional(None)
         for sheet, rows, log_mass in self._sheets():
-            masses = np.exp(log_mass) * (chances(sheet)[rows] if chances else 1)
+            masses = np.exp(log_mass) * (chances(sheet, rows) if chances else 1)
             mixtures.append(Mixture(sheet, rows, masses, group, population))
         totals = sum(each.masses.sum(axis=(0, 1)) for each in mixtures)
         return self._checked(layout, mixtures, np.ones_like, np.asarray(totals), np.ones(1, bool))
@@ -105,14 +106,14 @@ class Tabulator:
         for sheet, rows, log_mass in self._sheets():
             nodes = sheet.points.take((rows, slice(None), None))
             nodes = nodes._replace(spread=nodes.spread[:, :1])
-            likelihood = np.empty((*log_mass.shape[:2], len(data)))
+            divided = np.empty((*log_mass.shape[:2], len(data)))
+            mixtures.append(Mixture(sheet, rows, divided, population, population))
             for block in blocks(len(rows), log_mass.shape[1] * len(data)):
-                likelihood[block] = model.log_likelihood(data, nodes.take(block))
-            np.exp(np.clip(likelihood, -300, 300, out=likelihood), out=likelihood)
-            masses = np.exp(log_mass) * (chances(sheet)[rows] if chances else 1)
-            totals += masses.sum(axis=(0, 1))
-            mixtures.append(Mixture(sheet, rows, masses / likelihood, population, population))
-            ripple += mixtures[-1].ripple(likelihood)
+                likelihood = np.exp(model.log_likelihood(data, nodes.take(block)).clip(-300, 300))
+                masses = np.exp(log_mass[block]) * (chances(sheet, rows[block]) if chances else 1)
+                np.divide(masses, likelihood, out=divided[block])
+                totals += masses.sum(axis=(0, 1))
+                ripple += mixtures[-1].ripple(block, likelihood)
 
         def own_factor(w: Array) -> Array:
             """With complete pooling, the likelihood of the centre is that of a group's theta."""

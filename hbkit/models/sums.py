@@ -133,7 +133,7 @@ class BetaBinomialSum(PlainSum):
         super().__init__(model, data)
         events, trials = data.events, data.trials
         self.events, self.others, self.trials = map(Tally, (events, trials - events, trials))
-        self.is_vast = trials.sum() > 1e8
+        self.is_costly = self.is_vast = trials.sum() > 1e8
         # Totals for groups of similar size, from which to guess mu.
         octave = np.frexp(trials)[1]
         totals = [np.bincount(octave, each) for each in (None, events, trials)]
@@ -189,14 +189,13 @@ class PoissonGammaSum(PlainSum):
 
     def __init__(self, model: Any, data: Table) -> None:
         super().__init__(model, data)
-        seen = data[data.exposure > 0]
+        seen = data if data.exposure.all() else data[data.exposure > 0]
         self.tally, self.total = Tally(seen.events), float(seen.events.sum())
         self.dtype = np.longdouble if self.total > 1e6 else np.float64
-        exposures, place = np.unique(seen.exposure, return_inverse=True)
-        self.unit = np.median(exposures) if exposures.size else 1.0
-        weights = np.array([np.bincount(place, each) for each in (None, seen.events)], float)
-        self.exposures, (self.groups, self.events) = thinned(exposures / self.unit, weights)
-        self.constant = seen.events @ np.log(seen.exposure.astype(self.dtype) / self.unit)
+        self.unit = np.exp(np.log(seen.exposure).mean()) if len(seen) else 1.0
+        weights = np.stack([np.ones(len(seen)), seen.events])
+        self.exposures, (self.groups, self.events) = thinned(seen.exposure / self.unit, weights)
+        self.constant = np.sum(seen.events * np.log(seen.exposure / self.unit), dtype=self.dtype)
 
     def given(self, spread: Array) -> Profiles:
         s = spread.astype(self.dtype)[:, None]

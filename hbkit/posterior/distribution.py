@@ -219,7 +219,7 @@ class Distribution:
 
     def entropy(self) -> float:
         """The differential entropy; minus infinity if one value has a probability of its own."""
-        if self._is_certain:
+        if self._is_certain or np.ptp(self.cdf([-1e-300, 0])) > 1e-9:
             return -np.inf
         x, mass = self._curve.rule(np.array([-16.0, -8, -4, -2, 0, 2, 4, 8, 16]), 16)
         return float(-mass @ np.log(np.maximum(self.pdf(x), 1e-300)))

@@ -25,7 +25,7 @@ from hbkit.posterior.base import COLUMNS, Fit, describe, existing_moments
 from hbkit.posterior.distribution import Distribution, storable
 from hbkit.posterior.draws import MAX_VALUES, Draws
 from hbkit.posterior.groups import GroupFamily
-from hbkit.posterior.intervals import shortest
+from hbkit.posterior.intervals import ends_and_medians
 from hbkit.posterior.table import Table
 
 _BATCH = 2_500  # groups that are described together, which bounds the memory
@@ -194,7 +194,8 @@ class Posterior(Fit):
     def moments(self) -> pd.DataFrame:
         """Every group's posterior mean and sd. Far quicker than `summary` on large data."""
         rows, place = self._distinct
-        mean, variance = self._moments(self._family(rows), rows)
+        batches = (rows[block] for block in blocks(len(rows), 1))
+        mean, variance = np.hstack([self._moments(self._family(each), each) for each in batches])
         return pd.DataFrame({"mean": mean[place], "sd": np.sqrt(variance)[place]}, self.labels)
 
     def unpooled(self, level: float = 0.9) -> pd.DataFrame:
@@ -238,14 +239,9 @@ class Posterior(Fit):
         family, members = self._family(rows), np.arange(len(rows))
         mean, variance = self._moments(family, rows)
         if family.is_certain:
-            lower = median = upper = mean
-        elif kind == "central":
-            q = np.repeat([(1 - level) / 2, 0.5, (1 + level) / 2], len(rows))
-            lower, median, upper = family.ppf(q, np.tile(members, 3)).reshape(3, -1)
-        else:
-            lower, upper = shortest(family.ppf, family.pdf, len(rows), level)
-            median = family.ppf(np.full(len(rows), 0.5), members)
-        return np.stack([mean, np.sqrt(variance), lower, median, upper])
+            return np.stack([mean, np.sqrt(variance), mean, mean, mean])
+        quantiles = ends_and_medians(family.ppf, family.pdf, members, level, kind)
+        return np.vstack([mean, np.sqrt(variance), quantiles])
 
     def hyperparameters(self, level: float = 0.9) -> pd.DataFrame:
         """The mean, sd, median and central interval of each hyperparameter and of a new group."""

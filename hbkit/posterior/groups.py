@@ -16,6 +16,7 @@ from hbkit.engine.steps import Steps
 from hbkit.engine.tabulation import Chances, Tabulation, Tabulator
 
 _FEW_TERMS = 300_000  # groups times nodes, up to which the whole grid is quick enough
+_MAX_OWN_TABLES = 15  # more groups than that are missed only where sums are quick
 _CROWDED = 8  # with so many quantiles to find for each group, a table beats even the Gauss rules
 
 
@@ -130,7 +131,8 @@ class GroupFamily(Family):
             if table := self._tables.get(None):
                 yield Rung(table, table.sound[member], is_checked=True)
                 asked[table.sound] = 0
-        for each in everyone[asked >= worth].tolist():
+        missed = everyone[asked >= worth].tolist()
+        for each in missed if len(missed) <= _MAX_OWN_TABLES else []:
             if each not in self._tables:
                 self._tables[each] = tabulator.alone(*self._described(everyone[[each]]))
             if not ((table := self._tables[each]) and table.sound[0]):

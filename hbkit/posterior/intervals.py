@@ -49,6 +49,17 @@ def shortest(ppf: Curves, pdf: Curves, count: int, level: float) -> Array:
     return result
 
 
+def ends_and_medians(ppf: Curves, pdf: Curves, members: Array, level: float, kind: str) -> Array:
+    """Rows of these distributions' lower ends, medians and upper ends, for a kind of interval."""
+    if kind == "central":
+        q = np.repeat([(1 - level) / 2, 0.5, (1 + level) / 2], len(members))
+        return ppf(q, np.tile(members, 3)).reshape(3, -1)
+    lower, upper = shortest(
+        lambda q, i: ppf(q, members[i]), lambda x, i: pdf(x, members[i]), len(members), level
+    )
+    return np.stack([lower, ppf(np.full(len(members), 0.5), members), upper])
+
+
 def shortest_interval(distribution: Frozen, confidence: float) -> tuple[float, float]:
     """The shortest interval that holds the given probability.
 

@@ -35,28 +35,34 @@ class SpikedFamily(GroupFamily):
         self._if_real = lru_cache(24)(self._tilted)  # a search asks for the same ones repeatedly
 
     @cached_property
-    def _at_nodes(self) -> Array:
-        """Each member's P(real) at each of the grid's nodes."""
-        return np.hstack([self.real(s)[..., self.studies][s.mass > 0].T for s in self.grid.sheets])
+    @np.errstate(all="ignore")
+    def _rows_if_real(self) -> tuple[Array, Points]:
+        """For each row and member: P(that row, and real), and mu's mean and variance given so."""
+        parts = []
+        for sheet in self.grid.sheets:
+            points, origin = sheet.points, sheet.rows.centre[:, None]
+            mass = sheet.mass * np.exp(sheet.log_total - self.grid.log_evidence)
+            offset = np.where(mass > 0, points.centre - origin, 0)
+            powers = np.stack([mass, mass * offset, mass * (offset**2 + points.centre_var)], axis=1)
+            total, first, second = (powers @ self.real(sheet))[..., self.studies].swapaxes(0, 1)
+            mean, square = np.nan_to_num([first / total, second / total])
+            spread = np.broadcast_to(points.spread[:, :1], total.shape)
+            parts.append([total, origin + mean, (square - mean**2).clip(0), spread])
+        total, mean, variance, spread = np.concatenate(parts, axis=1)
+        return total, Points(mean, 1 - mean, variance, spread)
 
     @cached_property
     def prob_null(self) -> Array:
-        return (1 - self._at_nodes) @ self.grid.nodes.weights
+        return np.asarray(1 - self._rows_if_real[0].sum(axis=0)).clip(0, 1)
 
     @cached_property
     @np.errstate(all="ignore")
     def moments(self) -> tuple[Array, Array]:
-        points, weights = self.grid.nodes.points, self.grid.nodes.weights
-        result = np.empty((2, len(self.studies)))
-        for member, chance in enumerate(self._at_nodes):
-            means, variances = self.conditional[[member]].at(points).moments()
-            mass = weights * chance
-            mean, null = mass @ means, weights @ (1 - chance)
-            result[:, member] = (
-                mean,
-                mass @ (variances + (means - mean) ** 2) + null * (mean**2 + self.noise),
-            )
-        return result[0], result[1]
+        mass, points = self._rows_if_real
+        means, variances = np.where(mass > 0, self.conditional.at(points).moments(), 0)
+        mean = (mass * means).sum(axis=0)
+        if_real = (mass * (variances + (means - mean) ** 2)).sum(axis=0)
+        return mean, if_real + self.prob_null * (mean**2 + self.noise)
 
     def rules(self, member: Array) -> Iterator[Rung]:
         yield from self._table_rungs(member)
@@ -68,13 +74,17 @@ class SpikedFamily(GroupFamily):
                 yield Rung(partial(self._together, rule))
 
     def _slow_values(self, member: Array) -> Array:
-        """Without a table, every value needs finer grids, and each study's chances on them."""
-        asked = np.bincount(member, minlength=len(self.studies))
-        return asked * (0 if self.grid.is_draft else self._worth_a_table)
+        """Without a table, a value needs finer grids, and every study's chances on them."""
+        cost = self._worth_a_table if self.post._likelihood.is_costly else 3
+        return np.bincount(member, minlength=len(self.studies)) * (
+            0 if self.grid.is_draft else cost
+        )
 
     def _described(self, members: Array) -> tuple[Conditional, tuple[Array, Array], Chances]:
         studies = self.studies[members]
-        return *super()._described(members)[:2], lambda sheet: self.real(sheet)[..., studies]
+        return *super()._described(members)[:2], lambda at, rows: self.real(at)[rows].take(
+            studies, 2
+        )
 
     # Two ways to the part of the CDF and density that real effects give, and their probability.
 

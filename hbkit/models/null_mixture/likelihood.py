@@ -15,6 +15,7 @@ from hbkit.engine.special import LOG_TWO_PI
 from hbkit.models.sums import NormalSum
 from hbkit.posterior.table import Table
 
+_COSTLY = 20  # studies, beyond which the likelihood takes most of the time
 _BATCH = 24  # the most studies whose factors are multiplied out into one polynomial in pi
 
 
@@ -129,7 +130,7 @@ class NullMixtureSum(NormalSum):
     def __init__(self, model: Any, data: Table, prior: Hyperprior) -> None:
         super().__init__(model, data)
         self.prior, self.fractions = prior, Fractions.fewest(prior, len(data))
-        self.is_costly = len(data) > 20
+        self.is_costly = len(data) > _COSTLY
         self.log_null = (
             -(LOG_TWO_PI + np.log(self.variances) + data.estimate**2 / self.variances) / 2
         )

@@ -3,13 +3,12 @@
 from collections.abc import Hashable, Iterator
 from copy import copy
 from functools import cached_property
-from itertools import chain
 from typing import Self, cast
 
 import numpy as np
 import pandas as pd
 
-from hbkit.arrays import Array, mean_and_variance, shares
+from hbkit.arrays import Array, blocks, mean_and_variance, shares
 from hbkit.engine.conditional import Conditional
 from hbkit.engine.hyperprior import Hyperprior
 from hbkit.engine.infill import allowed_error, infilled
@@ -73,8 +72,10 @@ class NullMixturePosterior(Posterior):
 
     def _each_real(self, sheet: Sheet) -> Array:
         real = np.zeros((*sheet.mass.shape, len(self._labels)))
-        matters = sheet.importance() > 1e-12 / sheet.mass.size
-        real[matters] = self._likelihood.memberships(sheet.points.take(matters), is_new=False)
+        row, node = np.nonzero(sheet.importance() > 1e-12 / sheet.mass.size)
+        for block in blocks(len(row), len(self._labels) // 8):
+            at = row[block], node[block]
+            real[at] = self._likelihood.memberships(sheet.points.take(at), is_new=False)
         return real
 
     def _new_real(self, sheet: Sheet) -> Array:
@@ -100,11 +101,11 @@ class NullMixturePosterior(Posterior):
         if refinement not in self._pi_rules:
             rule = Fractions.of(self._likelihood.prior, len(self._labels), refinement)
             mass = np.zeros(len(rule.pi))
-            rules = self._grid.staggered if self._grid.is_draft else [self._grid.level(0)]
-            for part in chain(*rules):
-                points = part.points
+            for part in self._grid.level(0):
+                held = part.weights * len(part.weights) > (1e-5 if self._grid.is_draft else 1e-10)
+                points, weights = part.points.take(held), part.weights[held]
                 for block, product in self._likelihood.over_pi(points.centre, points.spread, rule):
-                    mass += part.weights[block] @ shares(product.log_joint, axis=1) / len(rules)
+                    mass += weights[block] @ shares(product.log_joint, axis=1)
             self._pi_rules[refinement] = rule, mass
         return self._pi_rules[refinement]
 
