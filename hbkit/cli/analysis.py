@@ -13,13 +13,11 @@ from scipy import stats
 
 import hbkit as hb
 from hbkit.cli import formulas
-from hbkit.tables import columns, dependence, numerals, reader, sizes
+from hbkit.tables import columns, dependence, reader
 from hbkit.tables.columns import Roles
 from hbkit.tables.rows import Rows
 from hbkit.tables.text import TableError, TextTable, listed
 
-READING = ["measure", "label", "where", "sheet", "hidden", "decimal", "encoding", "keep_totals"]
-READING += ["ci_level", "se_of"]
 SMALL_GROUP = 30  # below this, a group's own sd is too rough to take as known
 MAX_REBUILT = 2_000_000  # observations
 MAX_SEARCHED = 20_000  # rows, for a column that groups them
@@ -44,7 +42,7 @@ class Analysis:
 def analyse(options: Namespace) -> Analysis:
     """Read the file that `options` names, and fit it."""
     model = hb.Multilevel(options.formula) if options.formula else None
-    keywords = {name: getattr(options, name) for name in [*READING, *columns.ROLES]}
+    keywords = {name: getattr(options, name) for name in [*reader.OPTIONS, *columns.ROLES]}
     choose = partial(_columns_for, model) if model else partial(_columns, options.label)
     with reader.opened(options.file, choose=choose, **keywords) as rows:
         if model:
@@ -147,12 +145,11 @@ def _groups(rows: Rows, options: Namespace) -> Analysis:
 
 
 def _rough_errors(rows: Rows) -> Iterator[str]:
-    for column in columns.by_arm(rows.table.header, rows.table)[""].get("trials", [])[:1]:
-        if (numerals.parse_column(rows.table.column(column), rows.mark) < 10).any():
-            yield (
-                "A standard error from under 10 observations is too rough to take as known, so the "
-                "intervals are too narrow. Give each group's sd and n, or the observations."
-            )
+    if (rows.beside("trials") < 10).any():
+        yield (
+            "A standard error from under 10 observations is too rough to take as known, so the "
+            "intervals are too narrow. Give each group's sd and n, or the observations."
+        )
 
 
 def _check_clusters(rows: Rows, options: Namespace, data: Any, analysis: Analysis) -> None:
@@ -317,7 +314,7 @@ def _observations(rows: Rows, options: Namespace) -> Analysis:
 
 def _small_groups(rows: Rows, options: Namespace) -> Analysis:
     """Means, sds and sizes are all that the model of single observations uses, so fit that."""
-    sizes.check_values(rows)
+    rows.check_values()
     mean, sd, n = rows.values["mean"], rows.values["sd"], rows.values["trials"].astype(int)
     group = np.repeat(np.arange(len(n)), n)
     steps = np.arange(len(group)) - (np.cumsum(n) - (n + 1) / 2)[group]  # evenly spaced about 0

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import stats
 
 from hbkit.tables import columns, dependence, numerals
-from hbkit.tables.headings import CONTROL, bare, claims, words
+from hbkit.tables.headings import CONTROL, TREATMENT, bare, claims, words
 from hbkit.tables.rows import Rows, clean
 from hbkit.tables.text import Reading, TableError, TextTable, listed
 
@@ -53,7 +53,7 @@ def variable(rows: Rows, name: str, is_grouping: bool) -> Any:
         is_marked = rows.mark == "," or "," not in "".join(cells)
         mark = rows.mark if is_marked else numerals.choose_mark({name: cells}, table)
         numbers = numerals.parse_column(cells, mark)
-        if (bad := np.flatnonzero(np.isnan(numbers))[:1]).size:
+        if bad := np.flatnonzero(np.isnan(numbers))[:1].tolist():
             raise TableError(f"{rows.describe(bad)}: {cells[bad[0]]!r} in {name!r} is no number")
         return (
             numbers.astype(int)
@@ -80,11 +80,12 @@ def _outcome(rows: Rows) -> str:
 def _unused(rows: Rows) -> Iterator[tuple[str, np.ndarray, list[str]]]:
     """The heading, codes and cells of each unfitted column of categories or whole numbers."""
     header = rows.table.header
-    for i, heading in enumerate(header[: rows.table.spans[:, 2].min()]):  # the rest have gaps
-        is_measured = any(role != "treatment" for role, _ in claims(heading))
+    for i, heading in enumerate(
+        header[: min(map(len, rows.table.cells.values()))]
+    ):  # the rest have gaps
         if heading and header.count(heading) == 1 and i not in rows.roles.values():
             cells = rows.table.column(i)
-            if columns.is_text(cells) or (all(map(str.isdecimal, cells)) and not is_measured):
+            if columns.is_text(cells) or (all(map(str.isdecimal, cells)) and not claims(heading)):
                 yield heading, pd.factorize(np.array(cells, object))[0], cells
 
 
@@ -95,13 +96,12 @@ def for_shared(rows: Rows, column: int | None) -> list[Reading]:
         return [("to fit a mean for each", {"formula": f"{y} ~ 0 + comparison + {row}"})]
     if not (study := quoted(table.header[column])).strip("`"):
         return []
-    cells = table.column(column)
-    years = dependence.year_of(table, column, cells)
+    years = columns.year_of(table, column)
     by = study if years is None else f"{study}:{quoted(table.header[years])}"
-    groups = pd.factorize(np.array(dependence.with_years(table, column, cells), object))[0]
+    groups = pd.factorize(np.array(columns.cited(table, column), object))[0]
     within = []  # the columns that tell a study's rows apart
     for heading, codes, texts in _unused(rows):
-        is_arm = ("treatment", "") in claims(heading) or any(map(CONTROL.fullmatch, texts))
+        is_arm = bare(heading) in TREATMENT or any(map(CONTROL.fullmatch, texts))
         is_outcome = re.search("outcome|endpoint|criterion|measure|scale", bare(heading))
         pairs = len({*zip(groups, codes, strict=True)})
         is_step = re.fullmatch("(dose|year|day|week|month|wave|visit)s?", bare(heading))

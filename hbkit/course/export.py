@@ -9,7 +9,7 @@ from hbkit.course.standing import Roll, Status
 from hbkit.course.store import files
 from hbkit.course.store.folder import Course
 from hbkit.course.store.master import Master
-from hbkit.tables import as_text
+from hbkit.tables.text import as_text
 
 HEADER = (
     "student_id,last_name,first_name,email,status,score,max_score,score_before_penalty,"

@@ -19,7 +19,7 @@ from hbkit.course.store.folder import Course
 from hbkit.course.store.master import Master
 from hbkit.course.store.record import FIGURES, Record
 from hbkit.notebooks.processes import Launcher
-from hbkit.tables import as_text
+from hbkit.tables.text import as_text
 
 
 def run(

@@ -2,48 +2,40 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import combinations
+from collections.abc import Iterable
+from itertools import islice, permutations, product
 
-from hbkit.tables.headings import CONTROL, FRACTION, INTERVAL, RATE, TREATED, bare, claims, words
+from hbkit.tables.headings import CONTROL, RATE, TREATED, TREATMENT, bare, claims, words
 from hbkit.tables.numerals import is_missing
 from hbkit.tables.text import Reading, TableError, TextTable, listed, normalise
 
 Roles = dict[str, int]  # the position of each role's column
+Arms = dict[str, dict[str, list[int]]]  # for each arm and role, the columns with the best claim
 
 _OF_COUNTS = "log_odds_ratio log_risk_ratio risk_difference"
-LAYOUTS = {  # in order of preference, each with the measures that it can be turned into
-    tuple(roles.split()): measures.split()
-    for roles, measures in {
-        "estimate se": "",
-        "estimate variance": "",
-        "events trials control_events control_trials": _OF_COUNTS,
-        "events non_events control_events control_non_events": _OF_COUNTS,
-        "events exposure control_events control_exposure": "log_rate_ratio",
-        "mean sd trials control_mean control_sd control_trials": "mean_difference smd "
-        "log_ratio_of_means",
-        "estimate lower upper": "",
-        "o_minus_e variance": "log_hazard_ratio log_odds_ratio",
-        "correlation trials": "fisher_z",
-        "mean sd trials": "mean",
-        "mean se": "",
-        "mean variance": "",
-        "mean lower upper": "",
-        "events trials": "log_odds",
-        "events non_events": "log_odds",
-        "events exposure": "log_rate",
-        "outcome": "",
-    }.items()
+_LAYOUTS = {  # in order of preference, each with the measures that it can be turned into
+    "estimate se, estimate variance": "",
+    "events trials control_events control_trials": _OF_COUNTS,
+    "events non_events control_events control_non_events": _OF_COUNTS,
+    "events exposure control_events control_exposure": "log_rate_ratio",
+    "mean sd trials control_mean control_sd control_trials": "smd mean_difference "
+    "log_ratio_of_means",
+    "estimate lower upper": "",
+    "o_minus_e variance": "log_hazard_ratio log_odds_ratio",
+    "correlation trials": "fisher_z",
+    "mean sd trials": "mean",
+    "mean se, mean variance, mean lower upper, outcome": "",
+    "events trials, events non_events": "log_odds",
+    "events exposure": "log_rate",
 }
+LAYOUTS = {tuple(x.split()): to.split() for xs, to in _LAYOUTS.items() for x in xs.split(",")}
 ROLES = [*dict.fromkeys(role for layout in LAYOUTS for role in layout)]
-STUDIES = "study studyorsubgroup studlab slab paper article publication citation trial author"
-STUDIES += " firstauthor authoryear"
-LABELS = (  # in order of preference; those from "group" on are often categories or row numbers
-    "label labels rockettype study studyorsubgroup studlab slab name paper article publication "
-    "author authors school site hospital centre center clinic lab player subject group trial "
-    "experiment id arm variant treatment"
-)
-_NO_DATA = re.compile("year|statistic|z|pz|p|pval|pvalue").fullmatch
+_PAPERS = "study studyorsubgroup studlab slab paper article publication citation"
+STUDIES = f"{_PAPERS} trial author firstauthor authoryear"
+LABELS = f"label labels rockettype {_PAPERS} name author authors school site hospital centre center"
+LABELS += " clinic lab player subject group trial experiment id arm variant treatment"
+_READY, ONE_ARM = [*LAYOUTS][:2], [x for x in LAYOUTS if "control" not in x[-1]]
+_NO_DATA = re.compile("|year|(note|remark|comment)s?").fullmatch
 SAMPLE = 1000  # rows that show what kind of column it is
 
 
@@ -56,254 +48,136 @@ def is_text(cells: list[str]) -> bool:
     return 2 * sum(bool(re.search(r"[^\W\deE]|^\D+$", cell)) for cell in cells) > len(cells)
 
 
+def has_control(roles: Iterable[str]) -> bool:
+    return any(role.startswith("control_") for role in roles)
+
+
 def _can_be(role: str, tier: int, cells: list[str]) -> bool:
     """RevMan fills the columns that it does not use with zeros, and "r" has two meanings."""
-    has_fraction = any(re.search(r"^\W*0?[.,]0*[1-9]", cell) for cell in cells)
     if (role, tier) in (("correlation", 1), ("events", 3)):
-        return has_fraction == (role == "correlation")
+        return any(re.match(r"\W*0?[.,]0*[1-9]", x) for x in cells) == (role == "correlation")
     if role in ("sd", "se", "variance", "trials", "exposure", "upper"):
         return any(cell.strip("0.") for cell in cells) and not is_text(cells[-len(cells) // 2 :])
     return bool(cells)
 
 
-def by_arm(
-    header: list[str], table: TextTable | None = None, taken: Iterable[int] = ()
-) -> dict[str, dict[str, list[int]]]:
-    """For each arm and role, the columns with the best claim. A table's cells can rule one out."""
-    tiers: dict[tuple[str, str], dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for i in sorted(set(range(len(header))) - set(taken)):
+def by_arm(header: list[str], table: TextTable | None = None, taken: Iterable[int] = ()) -> Arms:
+    """The columns that the headings offer. A table's cells can rule one out."""
+    tiers: dict[tuple[str, str], dict[int, list[int]]] = defaultdict(dict)
+    for i in sorted({*range(len(header))} - {*taken}):
         for (role, arm), tier in claims(header[i]).items():
             if table is None or _can_be(role, tier, filled(table, i)):
-                tiers[arm, role][tier].append(i)
-    arms: dict[str, dict[str, list[int]]] = defaultdict(dict)
-    for (arm, role), found in tiers.items():
-        if not (role == "exposure" and min(found) and (arm, "trials") in tiers):  # a mere "time"
+                tiers[role, arm].setdefault(tier, []).append(i)
+    arms: Arms = defaultdict(dict)
+    for (role, arm), found in tiers.items():
+        if not (role == "exposure" and min(found) and ("trials", arm) in tiers):  # a mere "time"
             arms[arm][role] = found[min(found)]
     return arms
 
 
-def is_header(cells: list[str], named: Iterable[str]) -> bool:
-    """Whether a row has the columns named, or else those of a layout."""
-    if wanted := set(map(normalise, named)):
-        return wanted <= set(map(normalise, cells)) and sum(map(bool, cells)) > 1
-    if any(re.fullmatch(r"[-\d.,]*\d", cell) for cell in cells):  # in data, "s" and "y" are values
-        cells = [cell for cell in cells if len(cell) > 1 or cell == "n"]
-    has_interval = any(map(INTERVAL.search, cells)) and "estimate" in by_arm(cells)[""]
-    if has_interval or any(map(FRACTION.search, cells)):
-        return sum(map(bool, cells)) > 1
-    return any(
-        {role.removeprefix("control_") for role in layout} <= set(roles)
-        and roles[layout[0]] != roles[layout[1]]
-        for roles in by_arm(cells).values()
-        for layout in LAYOUTS
-    )
-
-
 def choose(table: TextTable, named: Roles, measure: str | None, alerts: list[str]) -> Roles:
     """The columns to fit. Where the headings leave it open, the error lists the readings."""
-    header = table.header
-    if len(set(named.values())) < len(named):
-        raise TableError("one column cannot have two roles")
-    layouts = [layout for layout in LAYOUTS if set(named) <= set(layout)]
-    if not layouts:
-        raise TableError(f"{' and '.join(named)} do not go together; see hbkit fit --help")
-    if whole := [layout for layout in layouts if len(layout) == len(named)]:
+    header, layouts = table.header, [layout for layout in LAYOUTS if {*named} <= {*layout}]
+    if whole := [x for x in layouts if len(x) == len({*named.values()})]:
         return {role: named[role] for role in whole[0]}
-    if has_control(named):
-        lacking = (f"--{role}".replace("_", "-") for role in layouts[0] if role not in named)
-        raise TableError(f"name every column of both arms: {' and '.join(lacking)} too")
+    if not layouts or has_control(named):
+        raise TableError(f"{_flags(named)} do not go together, or lack a column of one arm")
     arms = by_arm(header, table, named.values())
-    if not measure and any(_fill(table, x, arms, named) for x in layouts if x in [*LAYOUTS][:2]):
-        layouts = [layout for layout in layouts if not has_control(layout)]
-    fitting = [layout for layout in layouts if not LAYOUTS[layout] or measure in LAYOUTS[layout]]
-    for tried, headed in (
-        (fitting if measure else [], arms),
-        (layouts, arms),
-        (layouts, by_arm(header)),
-    ):
-        if found := [roles for layout in tried if (roles := _fill(table, layout, headed, named))]:
-            break
-    else:
+    found = fill(layouts, arms, named) or fill(layouts, by_arm(header), named)
+    if not (found := [roles for roles in found if measure in LAYOUTS[(*roles,)]] or found):
         raise _unusable(table, arms, named)
-    found = [roles for roles in found if measure in LAYOUTS[tuple(roles)]] or found
-    if any(map(has_control, found)):  # one arm alone is no reading of two
-        found = [r for r in found if has_control(r) or "estimate" in r or "o_minus_e" in r]
-    roles, first = found[0], next(iter(found[0]))
-    kinds = {(next(iter(r.values())), "exposure" in r): r for r in found[::-1]}
-    if first == "estimate" and "lower" not in roles:
-        if others := [r for r in found if "events" in r and not has_control(r)]:
-            flags = " and ".join(f"--{role}".replace("_", "-") for role in others[0])
-            alerts.append(f"The table has counts too. To fit those instead, give {flags}.")
-    elif len(kinds) > 1:
-        readings = [_reading(header, each) for each in [*kinds.values()][::-1]]
-        raise TableError("the table has the columns for more than one analysis", readings)
-    if not (has_control(roles) or first in named):
-        _check_one_arm(table, roles)
-    return roles
+    if (*found[0],) in _READY:
+        for counts in [roles for roles in found if "events" in roles and len(roles) == 2][:1]:
+            alerts.append(f"The table has counts too. To fit those instead, give {_flags(counts)}.")
+        found = [roles for roles in found if roles.keys() == found[0].keys()]
+    elif any(map(has_control, found)):  # one arm alone is no reading of two
+        found = [x for x in found if has_control(x) or "estimate" in x or "o_minus_e" in x]
+    kinds = [(next(iter(roles.values())), "exposure" in roles) for roles in found]
+    # Of the layouts that fit one column in one way, the first is preferred.
+    found = [x for x, kind in zip(found, kinds, strict=True) if {*x} == {*found[kinds.index(kind)]}]
+    if found[1:]:
+        readings = [_reading(header, roles) for roles in found]
+        advice = "; rename any two that share a heading" * (readings[0] == readings[1])
+        raise TableError(f"the columns can be read in several ways{advice}", readings)
+    if not (has_control(found[0]) or next(iter(found[0])) in named):
+        _check_one_arm(table, found[0])
+    return found[0]
+
+
+def _flags(roles: Iterable[str]) -> str:
+    return " and ".join(f"--{role}".replace("_", "-") for role in roles)
+
+
+def fill(layouts: Iterable[tuple[str, ...]], arms: Arms, named: Roles) -> list[Roles]:
+    """Each way in which the table has the columns of a layout."""
+    found = []
+    for layout in layouts:
+        own = [role for role in layout if not has_control([role])]
+        complete = [arm for arm, its in arms.items() if {*own} <= {*its, *named}]
+        if has_control(layout) and complete[2:] and all(map(str.isdigit, complete)):
+            raise TableError("the table has more than two arms. Give each a row of its own")
+        pairs = _pairs([] if named else complete[:8])
+        for pair in pairs if has_control(layout) else [("",)] * ("" in complete):
+            places = [[named[x]] if x in named else arms[arm][x] for arm in pair for x in own]
+            found += [dict(zip(layout, at, strict=True)) for at in islice(product(*places), 20)]
+    return [roles for roles in found if len({*roles.values()}) == len(roles)]
+
+
+def _pairs(arms: list[str]) -> list[tuple[str, ...]]:
+    """Each two arms with the control last, in both orders if their names leave it open."""
+
+    def is_control(arm: str, other: str) -> int:
+        own = " ".join(set(arm.split()) - set(other.split()))
+        return bool(CONTROL.search(own) or own in ("0", "2")) - bool(TREATED.search(own))
+
+    return [(a, b) for a, b in permutations(arms, 2) if is_control(b, a) >= is_control(a, b)]
+
+
+def _reading(header: list[str], roles: Roles, meaning: str = "") -> Reading:
+    names = {role: header[i] for role, i in roles.items()}
+    first, second = [*names.values()][:: len(names) // 2][:2]
+    link = "against" if has_control(roles) else f"as {next(iter(roles))}, with"
+    return meaning or f"to fit {first!r} {link} {second!r}", names
 
 
 def _check_one_arm(table: TextTable, roles: Roles) -> None:
     """Refuse if another arm has such a column too, or if two columns are a control's."""
-    header, wanted = table.header, (next(iter(roles)), "trials" if "events" in roles else "")
-    unused = [i for i in range(len(header)) if i not in roles.values()]
-    numeric = [header[i] for i in unused if {*(x := filled(table, i))} - {"0"} and not is_text(x)]
-    of_control = [x for x in numeric if CONTROL.search(" ".join(w for w in words(x) if w[2:]))]
-    stray = [x for x in numeric if any(r in wanted and _is_an_arm(arm) for r, arm in claims(x))]
-    if "mean" in roles:  # such as mean_b
-        stray += [x for x in numeric if any(r == "mean" and len(arm) == 1 for r, arm in claims(x))]
-    if stray or (of_control[1:] and {"events", "mean"} & set(roles)):
+    unused = [(x, filled(table, i)) for i, x in enumerate(table.header) if i not in roles.values()]
+    numeric = [heading for heading, cells in unused if {*cells} - {"0"} and not is_text(cells)]
+    controls = [x for x in numeric if any(CONTROL.search(word) for word in words(x) if word[2:])]
+    is_arm = re.compile(f"{CONTROL.pattern}|{TREATED.pattern}|^[02b]$").search
+    wanted = [*roles][: 1 + ("events" in roles)]
+    stray = [x for x in numeric for role, arm in claims(x) if role in wanted and is_arm(arm)]
+    if stray or (controls[1:] and {"events", "mean"} & {*roles}):
         raise TableError(
-            f"{(stray or of_control)[0]!r} seems to be a second arm, but its columns are not "
-            "enough for an effect size. That takes each arm's counts, or its mean, sd and n, which "
-            "the --control- flags can name; or else the difference and its standard error",
-            [_reading(header, roles, "to fit the first arm alone, and compare nothing")],
+            f"{(stray or controls)[0]!r} seems to be a second arm. To compare arms, give each "
+            "one's counts, or its mean, sd and n, which the --control- flags can name",
+            [_reading(table.header, roles, "to fit the first arm alone, and compare nothing")],
         )
 
 
-def has_control(roles: Iterable[str]) -> bool:
-    return any(role.startswith("control_") for role in roles)
-
-
-def _is_an_arm(arm: str) -> bool:
-    return bool(CONTROL.search(arm) or TREATED.search(arm) or arm in ("0", "2"))
-
-
-def _reading(header: list[str], roles: Roles, meaning: str = "") -> Reading:
-    first = header[next(iter(roles.values()))]
-    control = [header[i] for role, i in roles.items() if role.startswith("control_")][:1]
-    size = [header[roles[role]] for role in ("trials", "exposure") if role in roles]
-    meaning = meaning or "to fit " + " against ".join(map(repr, [first, *(control or size)]))
-    return meaning, {role: header[i] for role, i in roles.items()}
-
-
-def _fill(
-    table: TextTable,
-    layout: tuple[str, ...],
-    arms: Mapping[str, dict[str, list[int]]],
-    named: Roles,
-) -> Roles | None:
-    """The columns of one layout, if the table has them all."""
-    header, one = table.header, [role for role in layout if not role.startswith("control_")]
-
-    def roles_of(*pair: str) -> Roles:
-        roles = {}
-        for prefix, arm in zip(("", "control_"), pair, strict=False):
-            for role in one:
-                name = prefix + role
-                found = [named[name]] if name in named else arms[arm][role]
-                if len(found) > 1:
-                    raise _rivals(header, name, found)
-                roles[name] = found[0]
-        return roles
-
-    complete = [arm for arm, its in arms.items() if set(one) <= {*its, *named}]
-    if len(one) == len(layout):
-        roles = roles_of("") if "" in complete else {}
-    elif named or len(complete) < 2:
-        return None
-    elif len(complete) > 2:
-        alike = [arm for arm in complete[:8] if not arm.isdigit()]  # arm 3 may be any treatment
-        orders = [_orders(*pair) for pair in combinations(alike, 2)]
-        raise TableError(
-            f"the table has more than two arms or outcomes ({listed(complete)}). Compare two, or "
-            "give each arm a row of its own",
-            [_reading(header, roles_of(*each[0])) for each in sorted(orders, key=len)],
-        )
-    elif not (pairs := _orders(*complete))[1:]:
-        roles = roles_of(*pairs[0])
-    else:
-        readings = [_reading(header, roles_of(*pair)) for pair in pairs]
-        readings += (
-            [_reading(header, roles_of(""), "to fit the first alone")] if "" in complete else []
-        )
-        raise TableError("the headings do not say which arm is the control", readings)
-    return roles if len(set(roles.values())) == len(layout) else None
-
-
-def _orders(first: str, second: str) -> list[tuple[str, str]]:
-    """The two arms with the control last, in both orders if their names leave it open."""
-
-    def control_score(arm: str, other: str) -> int:
-        own = " ".join(set(arm.split()) - set(other.split()))
-        return bool(CONTROL.search(own) or own in ("0", "2")) - bool(TREATED.search(own))
-
-    lead = control_score(second, first) - control_score(first, second)
-    return [(first, second)] * (lead >= 0) + [(second, first)] * (lead <= 0)
-
-
-def _rivals(header: list[str], role: str, found: list[int]) -> TableError:
-    names = [header[i] for i in found]
-    problem = f"{listed(names)} could each be the {role} column"
-    if len(set(names)) < len(names):
-        return TableError(f"{problem}. Rename them: for two arms, add 'control' to the second's")
-    return TableError(problem, [(f"if it is {name!r}", {role: name}) for name in names])
-
-
-def _unusable(table: TextTable, arms: dict[str, dict[str, list[int]]], named: Roles) -> TableError:
-    known = {role: at[0] for role, at in arms[""].items()} | named
-    problem = "found no columns to fit"
-    for role, partner in (
-        ("estimate", "standard errors (--se, --variance, or --lower and --upper)"),
-        ("mean", "standard errors (--se), nor both sds and sample sizes (--sd, --n)"),
-        ("se", "estimates (--estimate)"),
-        ("correlation", "sample sizes (--n)"),
-        ("events", "trials (--trials) or person-time (--exposure)"),
-        ("trials", "events (--events), correlations, or means and sds"),
-        ("exposure", "events (--events)"),
-    )[::-1]:
-        if role in known:
-            problem = f"{table.header[known[role]]!r} has no column of {partner} beside it"
-    if (
-        known
-        and (rate := next(filter(RATE.search, table.header), None))
-        and "estimate" not in known
-    ):
-        problem += f"; {rate!r} is a rate, and the model needs the counts themselves"
-    return TableError(
-        f"{problem}. The columns are {listed(table.header, 20)}; hbkit fit --help lists the flags "
-        "that name them",
-        _guesses(table, arms, known),
-    )
-
-
-def _guesses(
-    table: TextTable, arms: dict[str, dict[str, list[int]]], known: Roles
-) -> Iterator[Reading]:
-    """Readings for headings that are not known. They are offered, and never taken unasked."""
-    header, keys = table.header, [normalise(heading) for heading in table.header]
-    samples = {i: filled(table, i) for i, key in enumerate(keys) if key and rank(key) is None}
-    numeric = [i for i, cells in samples.items() if len(set(cells)) > 1 and not is_text(cells)]
-    spare = [i for i in numeric if i not in known.values() and not _NO_DATA(keys[i])]
+def _unusable(table: TextTable, arms: Arms, named: Roles) -> TableError:
+    """Say what is lacking. Readings of unknown headings are offered, and never taken unasked."""
+    header, known = table.header, {role: at[-1] for role, at in arms[""].items()} | named
+    unknown = [i for i, x in enumerate(header) if rank(x) is None and not _NO_DATA(bare(x))]
+    samples = {i: filled(table, i) for i in unknown[:60] if i not in known.values()}
+    spare = [i for i, cells in samples.items() if len({*cells}) > 1 and not is_text(cells)]
     counts = [i for i in spare if all(map(str.isdecimal, samples[i]))]
-    sized = [arm for arm, its in arms.items() if arm and "trials" in its]
-    for a, b in _orders(*sized) if len(sized) == 2 else ():  # columns that differ as the n's do
-        (n, *_), (m, *_) = arms[a]["trials"], arms[b]["trials"]
-        for i in (i for i in counts if i not in (n, m)):
-            for spot in re.finditer(normalise(a), keys[i]):
-                twin = keys[i][: spot.start()] + normalise(b) + keys[i][spot.end() :]
-                if twin in keys and keys.index(twin) in counts:
-                    roles = {"events": i, "trials": n, "control_events": keys.index(twin)}
-                    meaning = (
-                        f"if {header[i]!r} counts events, against {header[keys.index(twin)]!r}"
-                    )
-                    yield _reading(header, roles | {"control_trials": m}, meaning)
-    named_arms = [its for arm, its in arms.items() if arm and {"se", "variance"} & set(its)]
-    for its in named_arms if len(named_arms) == 1 else ():
-        if "estimate" in its:
-            spread = "se" if "se" in its else "variance"
-            yield _reading(header, {"estimate": its["estimate"][0], spread: its[spread][0]})
-    for i in spare if len(spare) == 1 or (spare == counts and len(spare) < 4) else ():
-        for has, role, meaning in (
-            ("trials", "events", "counts events"),
-            ("exposure", "events", "counts events"),
-            ("events", "trials", "counts trials, with at most one event each"),
-            ("events", "exposure", "is the time at risk, or the count expected"),
-            ("se", "estimate", "holds estimates"),
-        ):
-            is_possible = i in counts or role in ("exposure", "estimate")
-            is_measured = any(arm for _, arm in claims(header[i])) and len(spare) > 1
-            if has in known and role not in known and is_possible and not is_measured:
-                yield f"if {header[i]!r} {meaning}", {role: header[i]}
+    guessed: dict[tuple[str, str], Arms] = defaultdict(dict)  # by the heading without its arm
+    for i, arm, role in product(spare, arms, ("events", "trials", "exposure", "estimate")):
+        is_few = not spare[1:] or (spare == counts and not spare[3:] and not claims(header[i]))
+        is_likely = i in counts and role == "events" if arm else is_few
+        if is_likely and role not in arms[arm] and arm in (key := normalise(header[i])):
+            guessed[role, key.replace(arm, "", 1)][arm] = arms[arm] | {role: [i]}
+    found = [roles for each in guessed.values() for roles in fill(LAYOUTS, each, named)]
+    found += [x for its in arms.values() for x in fill(_READY, {"": its}, {})]  # es.z and vi.z
+    lacking = [[role for role in x if role not in known] for x in ONE_ARM if {*x} & {*known}]
+    flags = " or ".join({_flags(x): 0 for x in lacking if len(x) == min(map(len, lacking))})
+    rates = listed(x for x in header if RATE.search(x)) if "estimate" not in known else ""
+    problem = f"found no columns to fit among {listed(header, 20)}"
+    problem += f". The model needs counts, and no rate such as {rates}" * bool(rates)
+    problem += f". It lacks a column for {flags}" if flags else ". Flags can name them; see --help"
+    return TableError(problem, [_reading(header, roles) for roles in found])
 
 
 def rank(heading: str, names: str = LABELS) -> int | None:
@@ -313,25 +187,33 @@ def rank(heading: str, names: str = LABELS) -> int | None:
 
 def study_column(table: TextTable) -> int | None:
     """The column that says which study a row comes from, if one does."""
-    ranks = {i: rank(heading, STUDIES) for i, heading in enumerate(table.header)}
-    return min(((r, i) for i, r in ranks.items() if r is not None), default=(0, None))[1]
+    ranks = {i: r for i, x in enumerate(table.header) if (r := rank(x, STUDIES)) is not None}
+    return min(ranks, key=ranks.__getitem__, default=None)
 
 
 def label_column(table: TextTable, taken: Iterable[int]) -> int | None:
-    """The column that names the groups, if there is one."""
+    """The column that names the groups: by its heading, or else one of mostly distinct text."""
     ranked = []
-    for i in sorted(set(range(len(table.header))) - set(taken)):
-        key, order = bare(table.header[i]), rank(table.header[i])
-        cells = [cell for cell in table.column(i, SAMPLE) if cell]
-        distinct, has_text = len(set(cells)), is_text(cells)
-        is_first = not any(table.header[:i]) and all(map(str.isdecimal, cells))
-        is_index = is_first and distinct == len(cells) and key in ("", "year", "no")
-        is_category = 2 * distinct < len(cells)  # such as a country, or an arm
-        is_remark = re.fullmatch("(note|remark|comment)s?", key)
-        if cells and (
-            order is not None or ((has_text or is_index) and not (is_category or is_remark))
-        ):
-            is_weak = distinct < len(cells) and key in ("group", "arm", "variant", "treatment")
-            order = 100 if order is None else order
-            ranked.append((is_index and not key, is_weak, order, not has_text, -distinct, i))
+    for i in {*range(len(table.header))} - {*taken}:
+        key, order, cells = bare(table.header[i]), rank(table.header[i]), filled(table, i)
+        is_name = is_text(cells) and 2 * len({*cells}) >= len(cells) and not _NO_DATA(key or "?")
+        is_category = len({*cells}) < len(cells) and key in ("group", *TREATMENT)
+        is_period = (i, key) == (0, "year") and len({*cells}) == len(cells)
+        if cells and (order is not None or is_name or is_period):
+            ranked.append((is_category, 100 if order is None else order, -len({*cells}), i))
     return min(ranked)[-1] if ranked else None
+
+
+def year_of(table: TextTable, column: int) -> int | None:
+    """The column of years, if `column` has authors of whom a few published more than one study."""
+    years = [i for i, heading in enumerate(table.header) if bare(heading) in ("year", "studyyear")]
+    if not (years and re.match("author|study|trial", bare(table.header[column]))):
+        return None
+    names = filled(table, column)
+    return years[0] if len(names) / 2 < len({*names}) < len(names) and is_text(names) else None
+
+
+def cited(table: TextTable, column: int) -> list[str]:
+    """A column's cells, with any years that tell them apart."""
+    names, years = table.column(column), year_of(table, column)
+    return names if years is None else [*map("{} {}".format, names, table.column(years))]

@@ -3,141 +3,89 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hbkit.tables import columns
-from hbkit.tables.headings import CONTROL, bare, claims, measure_of
+from hbkit.tables.headings import CONTROL, TREATMENT, bare, measure_of
 from hbkit.tables.rows import Rows
 from hbkit.tables.text import Reading, TableError, TextTable, listed
 
-_CONTROL_ARM = re.compile(r"[\W_]+(control|placebo|sham|usual care)\W*$", re.I)
+_CONTROL_ARM = re.compile(r"(.+?)[\W_]+(control|placebo|sham|usual care)\W*$", re.I)
+_INTERCEPT = re.compile(r"\(?intercept\)?|_cons|const", re.I)
 
 
-def check(
-    rows: Rows, independent: bool, models: Callable[[int | None], list[Reading]] = lambda _: []
-) -> None:
-    """Refuse rows that one mean cannot describe. `models` gives other readings of them."""
-    if sides := comparisons(rows.table):
-        names = [rows.table.header[i] for i in sides]
-        pairs = Counter(zip(*sides.values(), strict=True)).most_common()
-        subsets = [
-            (
-                f"to fit only {' against '.join(pair)}",
-                {"where": dict(zip(names, pair, strict=True))},
-            )
-            for pair, _ in pairs[:2]
-        ]
-        raise TableError(
-            f"the rows make {len(pairs)} different comparisons ({listed(names)}), so their mean "
-            "would mean nothing",
-            [*models(None), *subsets],
-        )
-    if not independent:
-        _check_one_kind(rows)
-        _check_independent(rows, models)
-
-
-def _check_one_kind(rows: Rows) -> None:
-    """Refuse estimates of several measures, a regression's coefficients, and arms in labels."""
-    anyway: Reading = ("to pool them all the same", {"independent": True})
-    for i, heading in enumerate(rows.table.header if "estimate" in rows.roles else ()):
-        kinds = Counter(columns.filled(rows.table, i) if i not in rows.roles.values() else ())
-        slopes = [x for x in kinds if not re.fullmatch(r"\(?intercept\)?|_cons|const", x, re.I)]
+def check(rows: Rows, independent: bool, models: Callable[..., Any] = lambda _: []) -> None:
+    """Refuse rows that one mean cannot describe. `models` has readings for a shared column."""
+    table, anyway = rows.table, ("if each row is a separate study or group", {"independent": True})
+    if sides := comparisons(table):
+        pairs = Counter(zip(*sides.values(), strict=True))
+        problem = f"the rows make {len(pairs)} different comparisons ({listed(sides)})"
+        alone = [_only(dict(zip(sides, x, strict=True))) for x, _ in pairs.most_common(2)]
+        raise TableError(f"{problem}, so their mean would mean nothing", [*models(None), *alone])
+    if independent:
+        return
+    for i, heading in enumerate(table.header if "estimate" in rows.roles else ()):
+        kinds = Counter(columns.filled(table, i))
+        slopes = [x for x in kinds if not _INTERCEPT.fullmatch(x)]
         measures = {measure_of(x)[0] for x in kinds} if len(kinds) < 9 else {None}
         if 0 < len(slopes) < len(kinds) or (len(measures) > 1 and None not in measures):
-            alone = [(f"to fit only {x}", {"where": {heading: x}}) for x in slopes if kinds[x] > 1]
-            raise TableError(
-                f"the rows estimate different things ({listed(kinds, 4)} in {heading!r}), so "
-                "their mean would mean nothing",
-                [*alone[:4], anyway],
-            )
+            problem = f"the rows estimate different things ({listed(kinds, 4)})"
+            alone = [_only({heading: x}) for x in slopes[:4] if kinds[x] > 1]
+            raise TableError(f"{problem}, so their mean would mean nothing", [*alone, anyway])
     labels = rows.labels[: columns.SAMPLE]
-    stems = [x for label in labels if (x := _CONTROL_ARM.sub("", label)) not in (label, "")]
+    stems = [arm[1] for arm in map(_CONTROL_ARM.match, labels) if arm]
     if sum(sum(label.startswith(x) for label in labels) > 1 for x in stems[:20]) > 1:
+        problem = f"the labels seem to name the arms of trials, such as {stems[0]!r}"
+        raise TableError(f"{problem}. Give the study and the arm a column each", [anyway])
+    if shared := shared_labels(rows):
+        if copies := np.flatnonzero(pd.Series(table.cells).duplicated()).tolist():
+            problem = f"{rows.describe(copies[:1])} repeats an earlier row exactly"
+            raise TableError(f"{problem}, so its data would count twice. Delete one", [anyway])
+        repeated = listed((x for x, count in Counter(shared[1]).items() if count > 1), 3)
         raise TableError(
-            f"the labels seem to name the arms of trials, such as those of {stems[0]!r}. Give "
-            "the study and the arm a column each",
-            [anyway],
+            f"several rows share a label in the column {table.header[shared[0]]!r} ({repeated}). "
+            "Fitted as separate groups, one study's rows would make the result look too certain",
+            [*models(shared[0]), anyway],
         )
 
 
-def comparisons(table: TextTable) -> dict[int, list[str]]:
+def _only(where: dict[str, str]) -> Reading:
+    return f"to fit only {' against '.join(where.values())}", {"where": where}
+
+
+def comparisons(table: TextTable) -> dict[str, list[str]]:
     """The columns that say what each row compares, if the rows compare different things."""
-    sides = {}
+    sides, is_numbered = {}, False
     for i, heading in enumerate(table.header):
-        name = re.fullmatch(
-            r"(?:t|treat|treatment|trt|arm|drug|intervention)([12ab])", bare(heading)
-        )
-        is_pair = bare(heading) in ("comparison", "contrast")
-        if is_pair and all(re.search(r"\bv(s|ersus)?\b", x) for x in columns.filled(table, i)):
-            return {i: cells} if len(set(cells := table.column(i))) > 1 else {}
-        is_side = name or ("treatment", "") in claims(heading) or CONTROL.fullmatch(heading)
-        if is_side and (name or columns.is_text(columns.filled(table, i))):
-            sides[i] = table.column(i)
-    if len(sides) < 2:
-        return {}
-    (i, first), (j, second), *_ = sides.items()
+        cells = columns.filled(table, i)
+        if bare(heading) in ("comparison", "contrast") and all(" v" in x for x in cells):
+            return {heading: table.column(i)} if len({*cells}) > 1 else {}
+        if re.fullmatch("(t|treat|treatment|trt|arm|drug|intervention)[12ab]", bare(heading)):
+            sides[heading] = table.column(i)
+            is_numbered |= columns.is_text(cells) or len(bare(heading)) > 2  # t1 may be a time
+        elif (bare(heading) in TREATMENT or CONTROL.fullmatch(heading)) and columns.is_text(cells):
+            sides[heading] = table.column(i)
+    pairs = {*zip(*[*sides.values()][:2], strict=True)}
     # "Intervention" and "Control" may only describe the arms of one comparison, unless they mix.
-    is_numbered = re.search("[1a]$", bare(table.header[i]))
-    has_treatments = columns.is_text(first) or not bare(table.header[i]).startswith("t1")
-    is_network = (is_numbered and has_treatments) or (set(first) & set(second)) - {""}
-    return (
-        {i: first, j: second} if is_network and len({*zip(first, second, strict=True)}) > 1 else {}
-    )
+    is_network = is_numbered or {pair[0] for pair in pairs} & {pair[-1] for pair in pairs} - {""}
+    return dict([*sides.items()][:2]) if is_network and len(pairs) > 1 < len(sides) else {}
 
 
 def shared_labels(rows: Rows) -> tuple[int, list[str]] | None:
     """The column that names studies or groups and gives one name to several rows, and its cells."""
-    study = columns.study_column(rows.table)
-    for i in dict.fromkeys(i for i in (study, rows.label) if i is not None):
-        cells = rows.labels if i == rows.label else with_years(rows.table, i, rows.table.column(i))
-        if not _are_distinct(map(str.casefold, filter(None, cells))):
+    table = rows.table
+    for i in dict.fromkeys(i for i in (columns.study_column(table), rows.label) if i is not None):
+        cells = rows.labels if i == rows.label else columns.cited(table, i)
+        if _has_repeats(map(str.casefold, filter(None, cells))):
             return i, cells
     return None
 
 
-def _are_distinct(labels: Iterable[str]) -> bool:
-    hashes = np.fromiter(map(hash, labels), int)  # far quicker than a set
-    return bool(np.diff(np.sort(hashes)).all())
-
-
-def year_of(table: TextTable, column: int, names: list[str]) -> int | None:
-    """The column of years, if `names` are authors of whom a few published more than one study."""
-    years = [i for i, heading in enumerate(table.header) if bare(heading) in ("year", "studyyear")]
-    is_cited = years and re.match("author|study|trial", bare(table.header[column]))
-    if is_cited and len(names) / 2 < len(set(names)) < len(names) and columns.is_text(names):
-        return years[0]
-    return None
-
-
-def with_years(table: TextTable, column: int, names: list[str]) -> list[str]:
-    if (years := year_of(table, column, names)) is None:
-        return names
-    return [f"{name} {year}" for name, year in zip(names, table.column(years), strict=True)]
-
-
-def _check_independent(rows: Rows, models: Callable[[int], list[Reading]]) -> None:
-    """Refuse rows that share a label. `models` gives readings for the column that they share."""
-    if not (shared := shared_labels(rows)):
-        return
-    (column, cells), seen = shared, dict[tuple[str, ...], int]()
-    for i in range(len(cells)):
-        if (earlier := seen.setdefault(tuple(rows.table.row(i)), i)) != i:
-            raise TableError(
-                f"{rows.describe([i])} repeats line {rows.table.lines[earlier]} exactly, so its "
-                "data would count twice. Delete one",
-                [("if they are separate groups", {"independent": True})],
-            )
-    sizes = Counter(map(str.casefold, filter(None, cells)))
-    repeated = dict.fromkeys(cell for cell in cells if sizes[cell.casefold()] > 1)
-    raise TableError(
-        f"several rows share a label in the column {rows.table.header[column]!r} "
-        f"({listed(repeated, 3)}). Fitted as separate groups, the rows of one study would make the "
-        "result look too certain",
-        [*models(column), ("if each row is a separate study or group", {"independent": True})],
-    )
+def _has_repeats(labels: Iterable[str]) -> bool:
+    return not np.diff(np.sort(np.fromiter(map(hash, labels), int))).all()  # quicker than a set
 
 
 def unique_labels(rows: Rows) -> pd.Index:
@@ -145,11 +93,11 @@ def unique_labels(rows: Rows) -> pd.Index:
     if rows.label is None:
         return pd.RangeIndex(1, len(rows.labels) + 1)
     index = pd.Index(rows.labels, object)
-    if all(rows.labels) and _are_distinct(rows.labels):
+    if all(rows.labels) and not _has_repeats(rows.labels):
         return index
     if blank := [i for i, label in enumerate(rows.labels) if not label]:
         rows.alerts.append(f"No label, so named by its line: {rows.describe(blank)}.")
-    lines = "line " + pd.Index(rows.table.lines).astype(str).astype(object)
+    lines = pd.Index([f"line {line}" for line in rows.table.lines], object)
     return index.where(~index.duplicated(False), index + " (" + lines + ")").where(
         index != "", lines
     )

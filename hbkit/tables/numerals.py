@@ -1,22 +1,18 @@
 """Numbers as people write them. One decimal mark holds for a whole table, and is never guessed."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
-from math import isnan, nan
+from itertools import chain, islice
 
 import numpy as np
 
 from hbkit.arrays import Array
 from hbkit.tables.text import StoredNumber, TableError, TextTable
 
-OTHER = {".": ",", ",": "."}
 YES_OR_NO = {"yes": "1", "true": "1", "y": "1", "no": "0", "false": "0", "n": "0"}
-is_missing = re.compile(
-    r"[-–—.?…]*|n\.?/?[ard]\.?|nan|null|none|missing|unknown|not (reported|available|estimable)|"
-    r"#n/a|<na>",
-    re.IGNORECASE,
-).fullmatch
+_MISSING = r"[-–—.?…]*|#?n\.?/?[ard]\.?|<na>|nan|null|none|missing|unknown|not [a-z]+(ed|able)"
+is_missing = re.compile(_MISSING, re.IGNORECASE).fullmatch
 _TYPOGRAPHY = str.maketrans("−–‐－＋．，％’\u00a0\u202f\u2009", "----+.,%'   ")
 _AS_ENGLISH = {".": _TYPOGRAPHY, ",": _TYPOGRAPHY | str.maketrans(".,．，", ",.,.")}
 _NUMERAL = re.compile(
@@ -24,10 +20,7 @@ _NUMERAL = re.compile(
     r"((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[1-9]\d{0,2}(?:,\d\d)*(?:[, ']\d{3})+(?:\.\d*)?)"
     r" ?[$€£¥%]? ?([-)]?)[*†‡]*"
 )
-_NUMBER = r"([-−–+]?\d*[.,]?\d+)"
-BOUNDS = re.compile(
-    rf"(?:{_NUMBER} *(?=[(\[]))?[(\[]? *{_NUMBER} *(?:to|, |[;–-]) *{_NUMBER} *[)\]]?"
-)
+_MARK, _COUNT = re.compile("[.,．，]"), re.compile("events|trials")
 _SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
 
 
@@ -36,42 +29,33 @@ def parse(cell: str, mark: str) -> float:
     if type(cell) is StoredNumber:
         return float(cell)
     if len(cell) > 100 or not (numeral := _NUMERAL.fullmatch(cell.translate(_AS_ENGLISH[mark]))):
-        return nan
-    return _SIGNS.get(numeral[1] + numeral[3], nan) * float(re.sub("[, ']", "", numeral[2]))
+        return np.nan
+    return _SIGNS.get(numeral[1] + numeral[3], np.nan) * float(re.sub("[, ']", "", numeral[2]))
 
 
-def parse_column(cells: Sequence[str], mark: str) -> Array:
-    """`parse` for each cell. Plain numbers go straight to `float`."""
+def parse_column(cells: list[str], mark: str) -> Array:
+    """`parse` for each cell. Plain numbers go straight to numpy."""
     if not "".join(cells).encode().translate(None, f"-+0123456789eE{mark}".encode()):
         with suppress(ValueError):
-            plain = cells if mark == "." else [cell.replace(",", ".") for cell in cells]
-            return np.fromiter(map(float, plain), float, len(cells))
+            return np.array(cells if mark == "." else [x.replace(",", ".") for x in cells], float)
     distinct = {cell: parse(cell, mark) for cell in set(cells)}
     return np.fromiter(map(distinct.__getitem__, cells), float, len(cells))
 
 
-def choose_mark(columns: Mapping[str, Sequence[str]], table: TextTable) -> str:
-    """The decimal mark that the first telling cell shows. `columns` has each role's cells."""
-    doubtful: dict[str, list[str]] = {}
+def choose_mark(columns: Mapping[str, list[str]], table: TextTable) -> str:
+    """The decimal mark under which more cells are numbers. `columns` has each role's cells."""
+    faults, doubtful = {".": 0, ",": 0}, dict[str, str]()
     for role, cells in columns.items():
-        for cell in cells:
-            point, comma = parse(cell, "."), parse(cell, ",")
-            if isnan(point) != isnan(comma):
-                return "." if isnan(comma) else ","
-            if point != comma and not isnan(point):  # such as 1.234, which could be 1234
-                doubtful.setdefault(role, []).append(cell)
-    if not doubtful:
-        return "."
-    role, (example, *_) = next(iter(doubtful.items()))
-    line = table.lines[columns[role].index(example)]
-    seen = "." if "." in example else ","
-    for role, cells in doubtful.items():  # a count has no fraction, and 15 is not beside 1.000
-        is_mixed = len(cells) < sum(map(bool, columns[role]))
-        if re.search("events|trials", role) and (is_mixed or any(c[-3:] != "000" for c in cells)):
-            return OTHER[seen]
-    if seen == "." and table.delimiter != ";" and ("trials" not in doubtful or len(doubtful) > 1):
-        return "."
-    raise TableError(
-        f"{example!r} on line {line} could have decimals or thousands",
-        [(f"if it is {parse(example, mark):g}", {"decimal": mark}) for mark in OTHER],
-    )
+        marked = filter(_MARK.search, cells) if _MARK.search("".join(cells)) else ()
+        for cell in islice(marked, 1000):
+            numbers = {mark: parse(cell, mark) for mark in faults}
+            for mark, x in numbers.items():
+                faults[mark] += np.isnan(x) or bool(_COUNT.search(role) and x % 1)
+            doubtful |= {role: cell} if abs(numbers["."] - numbers[","]) > 0 else {}
+    for role, cell in doubtful.items() if faults["."] == faults[","] else ():
+        is_mixed = _COUNT.search(role) and any(map(str.isdecimal, chain(*columns.values())))
+        if "," in cell or table.delimiter == ";" or is_mixed:  # 1.000 beside 15
+            line = table.lines[columns[role].index(cell)]
+            readings = [(f"if it is {parse(cell, mark):g}", {"decimal": mark}) for mark in faults]
+            raise TableError(f"{cell!r} on line {line} could have decimals or thousands", readings)
+    return min(faults, key=faults.__getitem__)

@@ -2,192 +2,119 @@
 
 import re
 import warnings
-from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import stats
 
 from hbkit import effects
-from hbkit.arrays import Array
-from hbkit.tables import columns, numerals
+from hbkit.tables.columns import LAYOUTS
 from hbkit.tables.headings import bare, claims, measure_of
 from hbkit.tables.rows import Rows
 from hbkit.tables.text import TableError
 
-_VAGUE = ("estimate", "estimates", "est", "effect", "effectestimate", "pointestimate")
-
-
-def check_values(rows: Rows) -> None:
-    """Refuse impossible values here, where the message can give the line."""
-
-    def require(role: str, is_valid: Array, rule: str) -> None:
-        if (bad := np.flatnonzero(~is_valid)[:1]).size:
-            value = rows.values[role][bad[0]]
-            raise TableError(f"{rows.describe(bad)}: {role} is {value:.12g}, but must {rule}")
-
-    for role, x in rows.values.items():
-        require(role, np.isfinite(x), "be finite")
-        if role.endswith(("se", "variance", "exposure")):
-            require(role, x > 0, "be positive")
-        elif role.endswith("sd"):
-            require(role, x >= 0, "be 0 or more")
-            require("trials", rows.values["trials"] >= 1, "be 1 or more")
-        elif role.endswith(("events", "trials")):
-            is_whole = (x == x.round()) & (x < 2**53) | ("events" not in rows.values)
-            require(role, (x >= 0) & is_whole, "be a count: a whole number, 0 or more")
-        if role.endswith("events") and (trials := role.replace("events", "trials")) in rows.values:
-            require(role, x <= rows.values[trials], "not exceed the trials")
+_VAGUE = re.compile("(point|effect)?est(imates?)?|effect")
+_DOUBTS = {
+    True: "is a ratio, and its standard error may belong to it or to its logarithm",
+    False: "has the lopsided intervals, or the tests, that a ratio would have",
+}
+_MEANINGS = {  # of --measure and --se-of
+    "smd": "if the studies measured on different scales",
+    "mean_difference": "if they all measured in the same units",
+    "log_ratio_of_means": "to compare positive means as a ratio",
+    "log": "if they are ratios, with their logarithms' errors, as from R or RevMan",
+    "ratio": "if they are ratios, with their own errors or intervals, as from Stata",
+    "estimate": "if they are no ratios",
+}
 
 
 def convert(rows: Rows, measure: str | None) -> tuple[pd.DataFrame, str | None]:
     """Counts of one arm as they are, and anything else as estimates with their measure."""
-    values, offered = dict(rows.values), columns.LAYOUTS[tuple(rows.roles)]
-    for arm in ("", "control_"):
-        if f"{arm}non_events" in values:
-            values[f"{arm}trials"] = values[f"{arm}events"] + values.pop(f"{arm}non_events")
-    if measure and offered and measure not in offered:
-        raise TableError(f"these columns give {' or '.join(offered)}, and not {measure}")
-    if not measure and "events" in values and "control_events" not in values:
-        return pd.DataFrame(values).astype(
-            {name: int for name in values if name != "exposure"}
-        ), None
-    if not measure and "control_sd" in values:
-        raise TableError(
-            "two arms' means can be compared in several ways",
-            [
-                ("if the studies measured on different scales", {"measure": "smd"}),
-                ("if they all measured in the same units", {"measure": "mean_difference"}),
-                ("to compare positive means as a ratio", {"measure": "log_ratio_of_means"}),
-            ],
-        )
+    x = pd.DataFrame(rows.values, np.fromiter(rows.table.cells, int))  # by line
+    if not (offered := LAYOUTS[(*rows.roles,)]):
+        return _as_reported(rows, x, measure)
+    for arm in (role.removesuffix("non_events") for role in x.filter(like="non_events")):
+        x[f"{arm}trials"] = x[f"{arm}events"] + x.pop(f"{arm}non_events")
+    if not measure and "events" in x and "control_events" not in x:
+        return x.astype({role: int for role in x if role != "exposure"}), None
+    if measure not in (None, *offered) or (not measure and "control_sd" in x):
+        readings = [(_MEANINGS[each], {"measure": each}) for each in offered if not measure]
+        raise TableError(f"for these columns, --measure must be {' or '.join(offered)}", readings)
     if offered[1:] and not measure:
         rows.notes.append(f"--measure could instead be {' or '.join(offered[1:])}")
-    try:
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            if not offered:
-                return _as_reported(rows, measure)
-            frame = _computed(values, measure := measure or offered[0], rows.table.lines)
-    except TableError:
-        raise
-    except ValueError as error:
-        raise TableError(re.sub("^Group", "line", str(error))) from None
+    if (measure := measure or offered[0]) == "mean":
+        rows.require("sd", x["sd"] > 0, "be positive")
+        return pd.DataFrame({"estimate": x["mean"], "se": x["sd"] / x["trials"] ** 0.5}), measure
+    x = x if "events" in x else x.rename(columns=lambda role: role.replace("trials", "n"))
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        frame = getattr(effects, "peto" if "o_minus_e" in x else measure)(**x)
     rows.alerts.extend(str(w.message) for w in caught if w.category is effects.SparseWarning)
-    return frame.reset_index(drop=True), measure
+    return frame, measure
 
 
-def _computed(values: Mapping[str, Array], measure: str, lines: list[int]) -> pd.DataFrame:
-    size = "trials" if "events" in values else "n"
-    given = {role.replace("trials", size): pd.Series(x, lines) for role, x in values.items()}
-    if measure == "mean":
-        if not given["sd"].all():
-            raise TableError(f"line {given['sd'].idxmin()} has no sd, so its mean has no error")
-        return pd.DataFrame({"estimate": given["mean"], "se": given["sd"] / given["n"] ** 0.5})
-    return getattr(effects, "peto" if "o_minus_e" in given else measure)(**given)
-
-
-def _as_reported(rows: Rows, measure: str | None) -> tuple[pd.DataFrame, str | None]:
+def _as_reported(rows: Rows, x: pd.DataFrame, given: str | None) -> tuple[pd.DataFrame, str | None]:
     """Estimates with an se or an interval. Ratios, known by heading or numbers, are logged."""
-    table, values = rows.table, rows.values
-    title, *others = (table.header[i] for i in rows.roles.values())
-    y, (named, is_ratio) = next(iter(values.values())), measure_of(title)
-    se = np.sqrt(values["variance"]) if "variance" in values else values.get("se")
-    beside = {  # columns that are not fitted can still show the scale
-        role: numerals.parse_column(table.column(at[0]), rows.mark)
-        for role, at in columns.by_arm(table.header, table)[""].items()
-        if role in ("lower", "upper")
-    } | dict(values)
-    low, high = (beside.get(end, y * np.nan) for end in ("lower", "upper"))
-    has_interval = np.mean((low <= y) & (y <= high)) > 0.5 or se is None
-    measure, se_of = measure or named, rows.se_of
+    title, *others = (rows.table.header[i] for i in rows.roles.values())
+    measure, y = given or measure_of(title)[0], x.iloc[:, 0]
     if measure == "fisher_z" and ("correlation", "") in claims(title):
         raise TableError(f"{title!r} holds correlations, not Fisher's z. Give their sizes with --n")
-    may_be_ratio = (y > 0).all() and not (named and effects.MEASURES[named].is_ratio)
-    if se is not None and not se_of and (is_ratio or may_be_ratio):
-        se_of = _shown_by_ends(y, se, low, high) if has_interval else _shown_by_tests(rows, y, se)
-        if (
-            not se_of
-            and re.search("log|ln", others[0], re.I)
-            and not re.search("log|ln", title, re.I)
-        ):
-            se_of = "log" if is_ratio or bare(title) in _VAGUE else None
-    is_ratio = (is_ratio and rows.se_of != "estimate") or se_of in ("log", "ratio")
-    if may_be_ratio and not (is_ratio or rows.se_of) and has_interval and _is_skewed(y, low, high):
-        if not measure:
-            raise TableError(
-                f"the intervals are lopsided about {title!r}, as those of ratios are",
-                [("if the estimates are ratios", {"measure": "log_ratio"})]
-                + [("if they are not", {"se_of": "estimate"})] * (se is not None),
-            )
-        is_ratio = True
-    if is_ratio:
-        if not effects.MEASURES[measure := measure or "log_ratio"].is_ratio or (y <= 0).any():
+    se = x["variance"] ** 0.5 if "variance" in x else x.get("se", y * np.nan)
+    ends = {end: x.get(end, rows.beside(end)) for end in ("lower", "upper")}
+    se_of = rows.given.get("se_of") or _scale(rows, y, se, given, **ends)
+    if is_ratio := se_of != "estimate":
+        if not effects.measure_named(measure := measure or "log_ratio").is_ratio or (y <= 0).any():
             raise TableError(f"{title!r} is a ratio, so it cannot be {measure} or below 0")
         rows.notes.append(f"{title!r} holds ratios, so their logarithms are fitted")
-    if se is None or (is_ratio and has_interval and se_of != "log" and not rows.se_of):
+    if "lower" in x or (se_of == "ratio" and all(ends["lower"] < ends["upper"])):
         stated = re.search(r"(?<![\d.])(80|90|95|99)(?![\d.])", " ".join(others))
-        level = rows.ci_level or (int(stated[1]) / 100 if stated else 0.95)
+        level = rows.given.get("ci_level") or (int(stated[1]) / 100 if stated else 0.95)
         rows.notes.append(f"the intervals are taken to be {100 * level:g}% ones (see --ci-level)")
-        frame = effects.from_interval(
-            estimate=pd.Series(y, table.lines), lower=low, upper=high, ratio=is_ratio, level=level
-        )
-        return frame.reset_index(drop=True), measure
-    if is_ratio and se_of not in ("log", "ratio"):
-        raise TableError(
-            f"{title!r} is a ratio, and {others[0]!r} may belong to it or to its logarithm",
-            [
-                ("if it is the logarithm's, as from R or RevMan", {"se_of": "log"}),
-                ("if it is the ratio's own, as from Stata", {"se_of": "ratio"}),
-            ],
-        )
-    if has_interval and not is_ratio:
-        z = np.nanmedian((high - low) / (2 * se))
-        if not (0.9 < z < 4.5 or (measure and effects.MEASURES[measure].is_ratio)):
-            rows.alerts.append(f"The intervals reach {z:.2g} standard errors each way: check both.")
-    elif may_be_ratio and not se_of and _resemble_ratios(rows, y, se, measure):
-        rows.alerts.append(
-            f"{title!r} is fitted as it stands, but may hold ratios. If it does, "
-            "give --se-of log; if not, give --se-of estimate."
-        )
+        return effects.from_interval(estimate=y, **ends, ratio=is_ratio, level=level), measure
+    reach = ((ends["upper"] - ends["lower"]) / se / 2)[y.between(*ends.values())].median()
+    if not measure and (reach < 0.9 or reach > 4.5):
+        rows.alerts.append(f"The intervals reach {reach:.2g} standard errors each way: check both.")
     se = se / y if se_of == "ratio" else se
     return pd.DataFrame({"estimate": np.log(y) if is_ratio else y, "se": se}), measure
 
 
-def _resemble_ratios(rows: Rows, y: Array, se: Array, measure: str | None) -> bool:
-    """Whether positive estimates are beside a cell such as "OR", or vaguely headed and near 1."""
-    is_near = len(y) > 3 and np.median(y) > 0.5 and np.mean(abs(y - 1) < 2 * se) > 1 / 3
-    is_vague = bare(rows.table.header[next(iter(rows.roles.values()))]) in _VAGUE
-    is_said = any(measure_of(cell)[1] for cell in rows.table.row(0) if cell != rows.labels[0])
-    is_likely = is_said or (is_vague and is_near and np.median(se) < 1)
-    return bool(is_likely and effects.MEASURES[measure or "log_ratio"].is_ratio)
-
-
 @np.errstate(all="ignore")
-def _is_skewed(y: Array, low: Array, high: Array) -> bool:
-    """Whether intervals are symmetric about the estimates' logarithms, and not about them."""
-    plain, logged = (np.abs(y - centre) for centre in ((low + high) / 2, np.sqrt(low * high)))
-    is_skewed = np.nansum(logged) < np.nansum(plain) / 2 > np.nansum(high - low) / 200
-    return bool(is_skewed and not (low <= 0).any())
+def _scale(rows: Rows, y: Any, se: Any, given: str | None, lower: Any, upper: Any) -> str:
+    """What --se-of should be, going by the headings and by the file's intervals or tests."""
+    title, spread, *_ = (rows.table.header[i] for i in rows.roles.values())
+    (named, is_ratio), is_vague = measure_of(title), _VAGUE.fullmatch(bare(title))
+    if not is_ratio and (named or (y <= 0).any() or "ratio" not in (given or "ratio")):
+        return "estimate"
+    if (is_ratio or is_vague) and re.search("log|ln", spread, re.I):
+        return "log"
+    if "lower" in rows.roles or ((lower <= y) & (y <= upper)).mean() > 0.5:
+        plain, logged = abs(y - (lower + upper) / 2).sum(), abs(y - (lower * upper) ** 0.5).sum()
+        is_lopsided = logged < plain / 2 > np.nansum(upper - lower) / 200 and not (lower <= 0).any()
+        is_odd = is_ratio or is_lopsided or not 1.6 < ((upper - lower) / se / 2).median() < 2.7
+        if is_odd and abs(np.log(upper / lower) / se / 2 - 1.96).median() < 0.2:
+            return "log"
+        shown = "ratio" if is_ratio or is_lopsided else "estimate"
+    else:
+        z = abs(rows.beside("statistic"))
+        z = z if np.isfinite(z).any() else stats.norm.isf(rows.beside("p_value") / 2)
+        scores = {"estimate": y / se, "log": np.log(y) / se, "ratio": np.log(y) * y / se}
+        gaps = {of: (abs(abs(score) - z) / (1 + z)).median() for of, score in scores.items()}
+        shown = min(gaps, key=gaps.__getitem__) if min(gaps.values()) < 0.1 else ""
+    if shown not in ("log", "ratio") if is_ratio else shown == "ratio" and not given:
+        choices = ["log"] * ("lower" not in rows.roles) + ["ratio"] + ["estimate"] * (not is_ratio)
+        problem = f"{title!r} " + _DOUBTS[is_ratio]
+        raise TableError(problem, [(_MEANINGS[each], {"se_of": each}) for each in choices])
+    is_said = any(measure_of(x)[1] for x in rows.table.cells[y.index[0]] if x != rows.labels[0])
+    if not shown and (is_said or (is_vague and _resemble_ratios(y, se))):
+        advice = "If it holds ratios, give --se-of log; if not, --se-of estimate."
+        rows.alerts.append(f"{title!r} is all positive, and is fitted as it stands. {advice}")
+    return shown or "estimate"
 
 
-@np.errstate(all="ignore")
-def _shown_by_ends(y: Array, se: Array, low: Array, high: Array) -> str | None:
-    """``"log"``, if the intervals reach about two standard errors on that scale and no other."""
-    plain, logged = (high - low) / (2 * se), np.log(high / low) / (2 * se)
-    is_closer = np.nanmean(abs(logged - 1.96) - abs(plain - 1.96)) < 0
-    is_plain = 1.6 < np.nanmedian(plain) < 2.7 and not (is_closer and _is_skewed(y, low, high))
-    return "log" if (low > 0).any() and 1.6 < np.nanmedian(logged) < 2.7 and not is_plain else None
-
-
-def _shown_by_tests(rows: Rows, y: Array, se: Array) -> str | None:
-    """What the standard errors must belong to, to give a column of test statistics or p-values."""
-    scores = {"estimate": y / se, "log": np.log(y) / se, "ratio": np.log(y) * y / se}
-    for i, key in enumerate(map(bare, rows.table.header)):
-        if test := re.fullmatch(r"(statistic|[zt](?:val|value|stat)?)|pr?(val|value|z|t)?", key):
-            found = numerals.parse_column(rows.table.column(i), rows.mark)
-            z = abs(found) if test[1] else -special.ndtri(found / 2)
-            if (is_known := z < (np.inf if test[1] else 3)).any():  # a small p is rounded away
-                gaps = {of: np.mean(abs(abs(s) - z)[is_known]) for of, s in scores.items()}
-                if gaps[best := min(gaps, key=gaps.__getitem__)] < 0.1 * (1 + z[is_known].mean()):
-                    return best
-    return None
+def _resemble_ratios(y: Any, se: Any) -> bool:
+    """Whether positive estimates lie about 1, or their errors suit their logarithms far better."""
+    sds = [(x, np.sqrt(se**2 + max(np.var(x) - np.mean(se**2), 0))) for x in (y, np.log(y))]
+    plain, logged = (stats.norm.logpdf(x, np.average(x, weights=s**-2), s).sum() for x, s in sds)
+    is_near = len(y) > 3 and y.median() > 0.5 and np.mean(abs(y - 1) < 2 * se) > 1 / 3
+    gain = logged - np.log(y).sum() - plain  # in log likelihood, by taking them as ratios
+    return 0.03 < se.median() < 1 and gain > (-1 if is_near else 0.5 if y.mean() < 2 * y.std() else 2)

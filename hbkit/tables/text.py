@@ -7,45 +7,33 @@ import re
 import unicodedata
 import warnings
 import zipfile
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
-import numpy as np
-
-from hbkit.arrays import Array
-
-MAX_MEGABYTES = 200  # of text; for a workbook, once unpacked
-MAX_ROWS = 2_000_000
-MAX_COLUMNS = 2_000
+MAX_MEGABYTES, MAX_ROWS, MAX_COLUMNS = 200, 2_000_000, 2_000  # a workbook's size is once unpacked
 MAX_PADDED = 20_000_000  # rows times columns, where short rows are filled out
 HEADER_SEARCH_ROWS = 200
-ENCODINGS = ["utf-8", "windows-1252"]  # for text without a byte-order mark
-_R_HEADER = re.compile(r'"[^"]+"(?:([ ,;\t|])"[^"]+")+\s*')  # as write.table quotes it
 _HIDDEN_ROW = re.compile(rb'<(?:\w+:)?row (?=[^<>]*\bhidden="(?:1|true)")[^<>]*?\br="(\d+)"')
 
+Row = tuple[str, ...]
 HeaderTest = Callable[[list[str]], bool]
 Reading = tuple[str, dict[str, Any]]  # when it is the right one, and the options that choose it
 
 
 class TableError(ValueError):
-    """A file cannot be read as the table that is wanted. The message says why.
-
-    If the file is ambiguous, ``readings`` lists each meaning with the keywords that choose it.
-    """
+    """A file cannot be read. If it is ambiguous, ``readings`` has the keywords for each meaning."""
 
     def __init__(self, problem: str, readings: Iterable[Reading] = ()) -> None:
         self.problem, self.readings = problem, list(readings)
-        calls = (
-            f"\n  {meaning}: " + ", ".join(f"{key}={value!r}" for key, value in options.items())
-            for meaning, options in self.readings
-        )
-        super().__init__(problem + "".join(calls))
+        for meaning, options in self.readings:
+            problem += f"\n  {meaning}: " + ", ".join(f"{k}={v!r}" for k, v in options.items())
+        super().__init__(problem)
 
 
 class StoredNumber(str):
@@ -54,68 +42,48 @@ class StoredNumber(str):
 
 @dataclass(frozen=True, eq=False)
 class TextTable:
-    """A table as text, without its blank rows. Short rows take no more room than their cells."""
+    """A table as stripped text, without its blank rows."""
 
     header: list[str]
     preamble: list[list[str]]  # the rows above the header
-    cells: Array  # of every row, end to end, and then an empty one
-    spans: Array  # for each row below the header: its line, its first cell and its length
+    cells: dict[int, Row]  # the rows below it, by their first line; short ones are not padded
     delimiter: str | None = None
     encoding: str | None = None
     sheet: str | None = None
     other_sheets: tuple[str, ...] = ()  # later ones that have a suitable header too
     hidden: frozenset[int] = frozenset()  # the sheet's rows that it does not show
 
+    @cached_property
+    def lines(self) -> list[int]:
+        return [*self.cells]
+
+    @cached_property
+    def rows(self) -> list[list[str]]:
+        """The rows below the header, padded to its width."""
+        return [*map(list, zip(*map(self.column, range(len(self.header))), strict=True))]
+
     def index(self, name: str) -> int:
         """The position of the one column called `name`, exactly or else once normalised."""
-        found = [i for i, cell in enumerate(self.header) if cell == name] or [
-            i for i, cell in enumerate(self.header) if normalise(cell) == normalise(name)
-        ]
-        if len(found) != 1:
+        key = str if name in self.header else normalise
+        if len(found := [i for i, cell in enumerate(self.header) if key(cell) == key(name)]) != 1:
             problem = f"{len(found)} columns are" if found else "no column is"
             raise TableError(f"{problem} called {name!r}; the columns are {listed(self.header)}")
         return found[0]
 
-    @cached_property
-    def lines(self) -> list[int]:
-        """The line, or the sheet's row, on which each row starts."""
-        return self.spans[:, 0].tolist()
-
-    @cached_property
-    def rows(self) -> list[list[str]]:
-        """The rows below the header, stripped and padded to its width."""
-        return [*map(list, zip(*map(self.column, range(len(self.header))), strict=True))]
-
-    def row(self, position: int) -> list[str]:
-        """One row's stripped cells, however many it has."""
-        _, start, length = self.spans[position]
-        return [cell.strip() for cell in self.cells[start : start + length]]
-
     def column(self, which: str | int, limit: int | None = None) -> list[str]:
-        """The stripped cells of a column, given its name or its position."""
+        """The cells of a column, given its name or its position."""
         i = self.index(which) if isinstance(which, str) else which
-        _, starts, lengths = self.spans[:limit].T
-        cells = self.cells[np.where(i < lengths, starts + i, -1)].tolist()
-        return cells if self.sheet else [*map(str.strip, cells)]  # a StoredNumber keeps its type
+        return [row[i] if i < len(row) else "" for row in islice(self.cells.values(), limit)]
 
-    def only(self, is_kept: Any) -> "TextTable":
-        """The table with some of its rows."""
-        return replace(self, spans=self.spans[is_kept])
+    def only(self, is_kept: Iterable[bool]) -> "TextTable":
+        return replace(self, cells=dict(compress(self.cells.items(), is_kept)))
 
-    def widened(self, columns: Mapping[str, Sequence[str]]) -> "TextTable":
-        """The table with more columns in front."""
-        added = enumerate(zip(*columns.values(), strict=True))
-        wide = _assemble([*cells, *self.row(i)] for i, cells in added)
-        wide.spans[:, 0] = self.spans[:, 0]
-        return replace(self, header=[*columns, *self.header], cells=wide.cells, spans=wide.spans)
-
-    def check_width(self, position: int) -> None:
+    def check_width(self, line: int) -> None:
         """Refuse a row with more cells than the header, since its values may have shifted."""
-        if any((row := self.row(position))[len(self.header) :]):
+        if any((row := self.cells[line])[len(self.header) :]):
             raise TableError(
-                f"line {self.lines[position]} has {len(row)} cells but the header has "
-                f"{len(self.header)}: {listed(row)}. Name every column, and put quotation marks "
-                f"around a value that contains {self.delimiter!r}"
+                f"line {line} has {len(row)} cells but the header has {len(self.header)}: "
+                f"{listed(row)}. Name every column, and quote values that have {self.delimiter!r}"
             )
 
 
@@ -133,55 +101,39 @@ def as_text(cell: str) -> str:
 def listed(items: Iterable[object], limit: int = 12) -> str:
     """The first few items, quoted and shortened, for a message."""
     shown = [repr(x[:57] + "..." if isinstance(x, str) and len(x) > 60 else x) for x in items]
-    more = f" and {len(shown) - limit:,} more" if len(shown) > limit else ""
-    return ", ".join(shown[:limit]) + more
+    return ", ".join(shown[:limit]) + f" and {len(shown) - limit:,} more" * (len(shown) > limit)
 
 
 def read_text(
     path: str | os.PathLike[str],
     *,
     sheet: str | None = None,
-    is_header: HeaderTest | None = None,
+    is_header: HeaderTest = lambda cells: False,
     encoding: str | None = None,
     strict: bool = True,
 ) -> TextTable:
     """Read a CSV, TSV or xlsx file as text, whatever its extension, or raise `TableError`.
 
-    Parameters
-    ----------
-    path : path-like
-    sheet : str, optional
-        The sheet of a workbook. By default, the first visible one with a suitable header.
-    is_header : callable, optional
-        Given a row's cells, says whether it is the header. That also settles the separator and
-        the sheet. Without it, or if it accepts no row, the header is the first row that is about
-        as full as the rest, so that the caller can say which columns it found instead.
-    encoding : str, optional
-        Needed for text that is not UTF-8, UTF-16 or Windows-1252.
-    strict : bool
-        Refuse a row that is wider than the header, and a table too large to pad.
+    `is_header` says whether a row's cells are the header, which also settles the separator and the
+    sheet. If it accepts no row, the header is the first that is about as full as the rest.
+    `strict` refuses a row that is wider than the header, and a table too large to pad.
     """
     try:
         with open(path, "rb") as file:
-            content = file.read(MAX_MEGABYTES * 10**6 + 1)
-        _check_size(len(content))
-        if content.startswith(b"\xd0\xcf\x11\xe0"):
-            raise TableError("this is an old .xls or an encrypted workbook; save it as xlsx or CSV")
+            _check_size(len(content := file.read(MAX_MEGABYTES * 10**6 + 1)))
+        if len(content) < 4:  # at most a byte-order mark
+            raise TableError("the file is empty")
         if content.startswith(b"PK\x03\x04"):
             table = _read_workbook(content, sheet, is_header)
-        elif sheet is not None:
-            raise TableError(f"this is a text file, so it has no sheet {sheet!r}")
         else:
             table = _read_delimited(content, encoding, is_header)
-        if strict and len(table.spans) * len(table.header) > MAX_PADDED:
+        if strict and len(table.cells) * len(table.header) > MAX_PADDED:
             raise TableError(f"the table is past the limit of {MAX_PADDED:,} cells")
-        for position in np.flatnonzero(strict & (table.spans[:, 2] > len(table.header))):
-            table.check_width(int(position))
+        for line in table.cells if strict else ():
+            table.check_width(line)
         return table
-    except OSError as error:
-        raise TableError(f"{path}: {error.strerror}") from error
-    except TableError as error:
-        raise TableError(f"{Path(path).name}: {error}") from None
+    except (OSError, TableError) as error:
+        raise TableError(f"{Path(path).name}: {getattr(error, 'strerror', error)}") from None
 
 
 def _check_size(size: int = 0, rows: int = 0, columns: int = 0) -> None:
@@ -190,162 +142,102 @@ def _check_size(size: int = 0, rows: int = 0, columns: int = 0) -> None:
         raise TableError(f"the file is past the limit of {limits}")
 
 
-def _assemble(rows: Iterable[list[str]], **source: Any) -> TextTable:
-    """These rows, one to a line, as a table that has no header yet."""
-    cells: list[str] = []
-    ends = np.fromiter(map(len, map(cells.__iadd__, rows)), int)  # no Python step for each row
-    sizes = np.diff(ends, prepend=0)
-    spans = np.column_stack([np.arange(len(ends)) + 1, ends - sizes, sizes])
-    cells.append("")
-    return TextTable([], [], np.fromiter(cells, object, len(cells)), spans, **source)
+def _find_header(rows: Iterable[tuple[int, Row]], is_header: HeaderTest) -> tuple[bool, int, int]:
+    """Whether `is_header` accepts a row, how many cells line up with the header, and its place."""
+    top: list[Row] = []
+    with suppress(TableError):  # the wrong separator makes good quoting look bad
+        top.extend(row for _, row in islice(rows, HEADER_SEARCH_ROWS))
+    filled = [sum(map(bool, row)) for row in top]
+    _check_size(columns=max(filled, default=0))
+    accepted = next((i for i, row in enumerate(top) if is_header([*row[:MAX_COLUMNS]])), None)
+    usual = mode(filled or [0])
+    full = (i for i, n in enumerate(filled) if n >= usual - (usual > 3 or not top[i][0]))
+    at = next(full, 0) if accepted is None else accepted
+    return accepted is not None, sum(len(row) - 1 for row in top if len(row) == len(top[at])), at
 
 
-def _headed(table: TextTable, top: list[list[str]]) -> TextTable:
-    """The table without its blank rows, and below the rows of `top`, which end in the header."""
-    is_filled = np.fromiter(map(bool, table.column(0)), bool)
-    for position in np.flatnonzero(~is_filled).tolist():
-        is_filled[position] = any(table.row(position))
-    spans = table.spans[is_filled][len(top) :]
-    return replace(table, header=top[-1][:MAX_COLUMNS], preamble=top[:-1], spans=spans)
-
-
-def _trimmed(cells: list[str]) -> list[str]:
-    return cells[: max((i + 1 for i, cell in enumerate(cells) if cell), default=0)]
-
-
-def _first(rows: Iterable[list[str]]) -> Iterator[list[str]]:
-    """The rows among which the header must be."""
-    return islice(filter(any, ([*map(str.strip, row)] for row in rows)), HEADER_SEARCH_ROWS)
-
-
-def _top(top: list[list[str]], is_header: HeaderTest | None) -> tuple[bool, list[list[str]]]:
-    """Whether `is_header` accepts one of these rows, and those down to the likeliest header."""
-    if not top:
+def _table(cells: dict[int, Row], position: int, **source: Any) -> TextTable:
+    if not cells:
         raise TableError("the file is empty")
-    for position, cells in enumerate(top):
-        _check_size(columns=len(_trimmed(cells)))
-        if is_header and is_header(cells[:MAX_COLUMNS]):
-            return True, top[: position + 1]
-    filled = [sum(map(bool, cells)) for cells in top]
-    usual = Counter(filled).most_common(1)[0][0]
-    start = next(i for i, n in enumerate(filled) if n >= usual - (usual > 3 or not top[i][0]))
-    return False, top[: start + 1]
+    *preamble, header = ([*cells.pop(line)] for line in [*islice(cells, position + 1)])
+    return TextTable(header[:MAX_COLUMNS], preamble, cells, **source)
 
 
-def _read_delimited(
-    content: bytes, encoding: str | None, is_header: HeaderTest | None
-) -> TextTable:
-    if encoding:
-        try:
-            text = content.decode(encoding).removeprefix("\ufeff")
-        except (LookupError, UnicodeError) as error:
-            raise TableError(f"this is not text in the encoding {encoding!r} ({error})") from None
-    elif len(content) < 4:  # at most a byte-order mark
-        text = ""
-    else:
-        from bs4.dammit import UnicodeDammit
+def _read_delimited(content: bytes, encoding: str | None, is_header: HeaderTest) -> TextTable:
+    from bs4.dammit import UnicodeDammit
 
-        # It tries them in order; a statistical detector takes some valid UTF-8 for Windows-1252.
-        decoded = UnicodeDammit(content, user_encodings=ENCODINGS)
-        text, encoding = decoded.unicode_markup or "", decoded.original_encoding
-    if text[:1000].count("\0") > max(len(text[:1000]) // 20, 3):
-        raise TableError("this is neither text nor an xlsx workbook; save it as CSV UTF-8")
+    # It tries them in order; a statistical detector takes some valid UTF-8 for Windows-1252.
+    named = [encoding] if encoding else []
+    decoded = UnicodeDammit(content, named, user_encodings=["utf-8", "windows-1252"])
+    if encoding and decoded.tried_encodings[1:]:
+        raise TableError(f"this is not text in the encoding {encoding!r}")
+    text = unicodedata.normalize("NFC", decoded.unicode_markup or "")
+    if text[:1000].count("\0") > 50 or content.startswith(b"\xd0\xcf\x11\xe0"):  # as .xls does
+        raise TableError("this is neither text nor an open xlsx workbook; save it as xlsx or CSV")
     _check_size(rows=max(text.count("\n"), text.count("\r")) - 1)
-    # The last line exposes an unclosed quote.
-    file = io.StringIO(unicodedata.normalize("NFC", text) + "\n\n", newline="")
-
-    def split(delimiter: str) -> Any:
-        file.seek(0)
-        return csv.reader(file, delimiter=delimiter, skipinitialspace=True)
-
-    def merit(delimiter: str) -> tuple[bool, int, int, list[list[str]]]:
-        rows: list[list[str]] = []
-        with suppress(csv.Error):  # the wrong delimiter can make good quoting look bad
-            rows.extend(_first(split(delimiter)))
-        accepted, top = _top(rows, is_header) if rows else (False, [[]])
-        return accepted, sum(len(row) == len(top[-1]) > 1 for row in rows), len(top[-1]), top
-
-    from_r = _R_HEADER.fullmatch(file.readline())
-    merits = {each: merit(each) for each in ",;\t|" + (from_r[1] if from_r else "")}
-    delimiter = max(merits, key=lambda each: merits[each][:3])
-    table, reader = None, split(delimiter)
-    with suppress(csv.Error):  # `_starts` meets it again, and knows the line
-        table = _assemble(reader, delimiter=delimiter, encoding=encoding)
-    if table is None or reader.line_num > len(table.spans):
-        file.seek(0)
-        starts = [*_starts(file.readlines(), reader.dialect)]
-        assert table
-        table.spans[:, 0] = starts
-    if not merits[delimiter][2]:
-        raise TableError("the file is empty")
-    table = _headed(table, merits[delimiter][3])
-    if (table.spans[:, 2] == len(table.header) + 1).all() and all(table.column(len(table.header))):
-        is_quoted = from_r and text.count('\n"') >= len(table.spans)
-        is_numbered = table.column(0) == [str(i + 1) for i in range(len(table.spans))]
-        if len(table.spans) and (is_quoted or (is_numbered and delimiter != ",")):
-            table.header.insert(0, "")  # R's write.table gives its row names no heading
+    lines = [*io.StringIO(text + "\n\n", newline="")]  # the last exposes an unclosed quote
+    separators = ",;\t|" + " " * bool(re.match(r'"[^"]+" "', text))  # as R's write.table has it
+    merits = {each: _find_header(_split(lines, each), is_header) for each in separators}
+    delimiter = max(merits, key=lambda each: merits[each][:2])
+    source = {"delimiter": delimiter, "encoding": decoded.original_encoding}
+    table = _table(dict(_split(lines, delimiter)), merits[delimiter][2], **source)
+    if all(len(row) == len(table.header) + 1 and row[-1] for row in table.cells.values()):
+        is_quoted = text.startswith('"') and text.count('\n"') >= len(table.cells)
+        if is_quoted or (delimiter != "," and table.column(0, 2) == ["1", "2"]):
+            table.header.insert(0, "")  # write.table gives its row names no heading
     return table
 
 
-def _starts(lines: list[str], dialect: Any) -> Iterator[int]:
-    """The line on which each row starts, where some take several."""
-    reader, start = csv.reader(lines, dialect), 1
+def _split(lines: list[str], delimiter: str) -> Iterator[tuple[int, Row]]:
+    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1
     try:
-        for _ in reader:
-            if (end := reader.line_num) > start:  # a real line break in a cell, or rows swallowed?
-                next(csv.reader(lines[start - 1 : end], dialect, strict=True))
-            yield start
-            start = end + 1
+        for cells in reader:
+            if (end := reader.line_num) > line:  # a real line break in a cell, or rows swallowed?
+                next(csv.reader(lines[line - 1 : end], reader.dialect, strict=True))
+            if any(row := tuple(map(str.strip, cells))):
+                yield line, row
+            line = end + 1
     except csv.Error as error:
-        raise TableError(f"line {start} has an unclosed quotation mark ({error})") from None
+        raise TableError(f"line {line} has an unclosed quotation mark ({error})") from None
 
 
-def _read_workbook(content: bytes, sheet: str | None, is_header: HeaderTest | None) -> TextTable:
+def _read_workbook(content: bytes, name: str | None, is_header: HeaderTest) -> TextTable:
     from openpyxl import load_workbook
 
     try:
         _check_size(sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).filelist))
-        with (
-            warnings.catch_warnings(action="ignore"),  # about styles and other features unread
-            closing(load_workbook(io.BytesIO(content), read_only=True, data_only=True)) as book,
-        ):
-            return _read_sheets(book.worksheets, sheet, is_header)
+        with warnings.catch_warnings(action="ignore"):  # about styles and other features unread
+            sheets = load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets
+            wanted = [s for s in sheets if s.sheet_state == "visible"]
+            if name and not (wanted := [s for s in sheets if s.title.lower() == name.lower()]):
+                titles = listed(sheet.title for sheet in sheets)
+                raise TableError(f"no sheet is called {name!r}; the sheets are {titles}")
+            merits = {sheet: _find_header(_sheet_rows(sheet), is_header) for sheet in wanted}
+            suitable = [sheet for sheet in wanted if merits[sheet][0]]
+            chosen, *others = suitable or [max(wanted, key=merits.__getitem__)]
+            table = _table(dict(_sheet_rows(chosen)), merits[chosen][2], sheet=chosen.title)
+        xml = chosen._get_source().read()  # a read-only sheet offers no row_dimensions
     except TableError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
         raise TableError(f"this is not a readable xlsx workbook ({error})") from error
-
-
-def _read_sheets(sheets: list[Any], name: str | None, is_header: HeaderTest | None) -> TextTable:
-    if name is None:
-        wanted = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
-    elif not (wanted := [s for s in sheets if s.title.casefold() == name.casefold()]):
-        titles = listed(sheet.title for sheet in sheets)
-        raise TableError(f"no sheet is called {name!r}; the sheets are {titles}")
-    tops = {sheet: [*_first(_sheet_rows(sheet))] for sheet in wanted}
-    suitable = [sheet for sheet, top in tops.items() if top and _top(top, is_header)[0]]
-    chosen, *others = suitable or [max(tops, key=lambda sheet: len(tops[sheet]))]
-    table = _assemble(_sheet_rows(chosen), sheet=chosen.title)
-    table = _headed(table, _top(tops[chosen], is_header)[1])
-    table.header.extend([""] * (table.spans[:, 2].max(initial=0) - len(table.header)))
-    with chosen._get_source() as xml:  # a read-only sheet offers no row_dimensions
-        hidden = frozenset(map(int, _HIDDEN_ROW.findall(xml.read()))).intersection(table.lines)
+    table.header.extend([""] * (max(map(len, table.cells.values()), default=0) - len(table.header)))
+    hidden = frozenset(map(int, _HIDDEN_ROW.findall(xml))).intersection(table.cells)
     return replace(table, other_sheets=tuple(sheet.title for sheet in others), hidden=hidden)
 
 
-def _sheet_rows(sheet: Any) -> Iterator[list[str]]:
+def _sheet_rows(sheet: Any) -> Iterator[tuple[int, Row]]:
     sheet.reset_dimensions()  # some programs record the wrong size, which would cut rows off
-    for number, row in enumerate(sheet.iter_rows(), 1):
-        cells = _trimmed([_cell_text(cell) for cell in row])
-        _check_size(rows=number, columns=len(cells))
-        yield cells
+    for line, cells in enumerate(sheet.iter_rows(), 1):
+        width = max((cell.column for cell in cells if cell.value is not None), default=0)
+        _check_size(rows=line, columns=width)
+        if any(row := tuple(map(_cell_text, cells[:width]))):
+            yield line, row
 
 
 def _cell_text(cell: Any) -> str:
     if type(value := cell.value) not in (int, float):
         text = "" if value is None else str(value).removesuffix(" 00:00:00")
         return unicodedata.normalize("NFC", text).strip()
-    if value % 1:
-        return StoredNumber(value)
-    zeros = cell.number_format  # a format such as 00000 shows an id's leading zeros
-    return StoredNumber(str(int(value)).zfill(0 if zeros.strip("0") else len(zeros)))
+    zeros = 0 if cell.number_format.strip("0") else len(cell.number_format)  # an id such as 007
+    return StoredNumber(value if value % 1 else str(int(value)).zfill(zeros))

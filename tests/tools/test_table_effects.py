@@ -160,7 +160,7 @@ def test_a_cell_that_names_a_ratio_gets_a_warning(read):
 
 def test_proportions_with_lopsided_intervals_are_not_taken_for_ratios(read):
     content = "estimate,se,lower,upper\n0.05,0.022,0.022,0.112\n0.1,0.03,0.055,0.174"
-    assert list(read(content, **readings(read, content)[1]).frame.estimate) == [0.05, 0.1]
+    assert list(read(content, **readings(read, content)[-1]).frame.estimate) == [0.05, 0.1]
 
 
 def test_correlations_are_not_taken_for_their_z(read):
@@ -173,7 +173,7 @@ def test_each_pair_of_three_arms_is_offered(read):
         "trial,events low,n low,events high,n high,events placebo,n placebo\nA,10,50,5,50,20,50"
     )
     effects = [read(content, **each).frame.estimate["A"] for each in readings(read, content)]
-    assert effects == pytest.approx(np.log([3 / 8, 1 / 6, 9 / 4]))
+    assert effects == pytest.approx(np.log([9 / 4, 3 / 8, 4 / 9, 1 / 6]))
 
 
 def test_one_column_that_mentions_a_control_is_no_arm(read):
@@ -182,7 +182,8 @@ def test_one_column_that_mentions_a_control_is_no_arm(read):
 
 def test_lopsided_intervals_alone_must_be_declared_ratios(read):
     content = exported("study,estimate,a,b,lower,upper", lambda y, se: 0)
-    (option,) = readings(read, content)
+    option, other = readings(read, content)
+    assert list(read(content, **other).frame.estimate) == [0.5, 1.4, 0.8]
     assert list(read(content, **option).frame.se) == pytest.approx([0.3, 0.2, 0.45], abs=2e-3)
 
 

@@ -89,9 +89,9 @@ def test_ways_to_write_counts(read, content):
         ("ALL,1207,16021\n" + SITE_ROWS, "sum of other rows.*line 2"),
         ("A,1200,16000\nB,0,10\nNorth total,1200,16010\nC,7,11\n", "sum of other rows.*line 4"),
         (SITE_ROWS + "Source: Smith, 2003, p. 4, table 2\n", "as text.*line 5"),
-        (SITE_ROWS + "\nFrom the registry, 2003 edition\n", "as text.*line 6"),
+        (SITE_ROWS + "\nFrom the registry, 2003 edition\n", "missing value.*line 6"),
         (",(count),(count)\n" + SITE_ROWS, "as text.*line 2"),
-        ("A,1200,16000\nsite,events,trials\nB,0,10\nC,7,11\n", "repeat of the header"),
+        ("A,1200,16000\nsite,events,trials\nB,0,10\nC,7,11\n", "repeated header: line 3"),
         ("A,1200,16000\nD,NA,4\nE,3,\nB,0,10\nC,7,11\n", "missing value: line 3.*line 4"),
     ],
 )
@@ -138,25 +138,25 @@ def test_a_category_is_no_label_but_a_repeated_study_is(read):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("study,yi,sei\nA,1,1\nB,2,1\nA,1,1\n", "line 4 .* repeats line 2"),
-        ("study,mean,sd\nA,1,2\n", "nor both sds and sample sizes"),
-        ("study,mean,variance,n\nA,1,2,30\n", "may describe single observations"),
+        ("study,yi,sei\nA,1,1\nB,2,1\nA,1,1\n", "line 4 .* repeats an earlier row"),
+        ("study,mean,sd\nA,1,2\n", "lacks a column for --trials or --se"),
+        ("study,mean,variance,n\nA,1,2,30\n", "must be the sampling error of .mean"),
         ("study,estimate,lower,upper\nA,3,0,2\n", "line 2 .* must lie in its interval"),
-        ("study,estimate,effect,se\nA,1,2,3\n", "if it is 'effect': estimate='effect'"),
-        ("study,estimate,se (%)\nA,10,20\n", "in the units of"),
-        ("study,estimate (g),se (mg)\nA,10,20\n", "in the units of"),
-        ("study,estimate,se\n,g,mg\nA,10,20\n", "in the units of"),
-        ("study,HR,se\nA,1.5,0.2\n", "is a ratio, and .se. may belong"),
-        ("study,Wirkung,se\nA,1.5,0.2\n", "no column of estimates"),
+        ("study,estimate,effect,se\nA,1,2,3\n", "estimate='effect', se='se'"),
+        ("study,estimate,se (%)\nA,10,20\n", "in its units"),
+        ("study,estimate (g),se (mg)\nA,10,20\n", "in its units"),
+        ("study,estimate,se\n,g,mg\nA,10,20\n", "in its units"),
+        ("study,HR,se\nA,1.5,0.2\n", "is a ratio, and its standard error"),
+        ("study,Wirkung,se\nA,1.5,0.2\nB,1,1\n", "estimate='Wirkung'"),
         ("county,deaths,population (thousands)\nA,12,150\n", "is scaled"),
         ("county,deaths,population ('000)\nA,12,150\n", "is scaled"),
         ("page,clicks,visitors (k)\nA,12,150\n", "is scaled"),
         ("county,deaths,n [x 1000]\nA,12,150\n", "is scaled"),
         ("county,deaths,population\n,,millions\nA,12,150\n", "is scaled"),
-        ("county,deaths (%),population\nA,12,150\n", "is a rate"),
-        ("study,events,total,events,total\nA,1,9,2,8\n", "could each be the events column. Rename"),
+        ("county,deaths (%),population\nA,12,150\n", "needs counts, and no rate"),
+        ("study,events,total,events,total\nA,1,9,2,8\n", "rename any two"),
         ("study\tyi\tsei\nA\t1\t2\t30\n", "line 2 has 4 cells"),
-        ("a,b,c\nA,1,2\n", "The columns are 'a', 'b', 'c'"),
+        ("a,b,c\nA,1,2\n", "among 'a', 'b', 'c'"),
         ("study;yi;sei\nA;1.234;2.345\n", "'1.234' on line 2 could have decimals or thousands"),
         (
             "study;yi;sei\nA;1.5;2\nB;2,5;2\n",
@@ -194,7 +194,7 @@ def test_naming_a_column_does_not_excuse_its_scale(read):
         read("study,OR,se\nA,1.5,0.2\n", estimate="OR")
     with pytest.raises(tables.TableError, match="is scaled"):
         read("site,deaths,pop_thousands\nA,1,20\n", trials="pop_thousands")
-    assert "units of" in read("lab,yi (g),se (mg)\nA,1,2\n", se="se (mg)").alerts[0]
+    assert "its units" in read("lab,yi (g),se (mg)\nA,1,2\n", se="se (mg)").alerts[0]
     assert "'thousands'" in read("People, in thousands\nsite,events,n\nA,1,2\n").alerts[0]
 
 

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from hbkit.tables import TableError, as_text, read_text, text
+from hbkit.tables import TableError, read_text, text
+from hbkit.tables.text import as_text
 
 ROSTER = [["id", "name"], ["007", "Müller, Zoë"], ["12", "O’Neil"]]
 

@@ -11,7 +11,7 @@ import pandas as pd
 import hbkit as hb
 from hbkit.cli.analysis import Analysis
 from hbkit.cli.report.rounding import aligned, rounded, rounded_by_row
-from hbkit.tables import as_text
+from hbkit.tables.text import as_text
 
 MAX_LISTED = 1000
 EXTREMES = 10

@@ -10,7 +10,7 @@ from hbkit.course import CourseError
 from hbkit.course.console import count, say
 from hbkit.course.lms.people import NOT_IN_AN_ID, Person, split_name
 from hbkit.course.store.folder import Course
-from hbkit.tables import TableError, TextTable, normalise, read_text
+from hbkit.tables.text import TableError, TextTable, normalise, read_text
 
 # Headers in normalised form, the preferred one first.
 ID_COLUMNS = [

@@ -22,7 +22,7 @@ from hbkit.course.lms.worksheet import NUMBER
 from hbkit.course.pages.questions import all_titles
 from hbkit.course.standing import Roll, Standing
 from hbkit.course.store import files
-from hbkit.tables import TextTable, as_text, normalise
+from hbkit.tables.text import TextTable, as_text, normalise
 
 EXCUSED = ("ex", "excused", "exempt")
 GRADE_HEADERS = {
