@@ -170,7 +170,12 @@ def _check_clusters(rows: Rows, options: Namespace, data: Any, analysis: Analysi
         y = counts[0] / counts[1]
         variances = (counts[0].sum() + 1) / counts[1].sum() / counts[1] + y.var()
     for heading, size in formulas.clusters(quiet, y, variances)[:3]:
-        is_predictor = size < CLUSTERS or heading.casefold() == "year"
+        # Numbers that are mostly distinct are a measurement with a few ties, such as a latitude.
+        is_numeric = (
+            not columns.is_text(rows.table.column(heading)) and columns.rank(heading) is None
+        )
+        is_measured = is_numeric and (3 * size > 2 * len(y) or heading.casefold() == "year")
+        is_predictor = size < CLUSTERS or is_measured
         if is_predictor or is_sparse:
             formula = (formulas.for_predictor if is_predictor else formulas.for_cluster)(
                 rows, heading

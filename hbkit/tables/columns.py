@@ -81,7 +81,8 @@ def choose(table: TextTable, named: Roles, measure: str | None, alerts: list[str
     if whole := [x for x in layouts if len(x) == len({*named.values()})]:
         return {role: named[role] for role in whole[0]}
     if not layouts or has_control(named):
-        raise TableError(f"{_flags(named)} do not go together, or lack a column of one arm")
+        problem = "must all be named" if layouts else "do not go together"
+        raise TableError(f"{_flags(layouts[0] if layouts else named)} {problem}")
     arms = by_arm(header, table, named.values())
     found = fill(layouts, arms, named) or fill(layouts, by_arm(header), named)
     if not (found := [roles for roles in found if measure in LAYOUTS[(*roles,)]] or found):
@@ -176,7 +177,7 @@ def _unusable(table: TextTable, arms: Arms, named: Roles) -> TableError:
     rates = listed(x for x in header if RATE.search(x)) if "estimate" not in known else ""
     problem = f"found no columns to fit among {listed(header, 20)}"
     problem += f". The model needs counts, and no rate such as {rates}" * bool(rates)
-    problem += f". It lacks a column for {flags}" if flags else ". Flags can name them; see --help"
+    problem += f". It lacks a column for {flags}" if flags else ". Flags can name them (see --help)"
     return TableError(problem, [_reading(header, roles) for roles in found])
 
 

@@ -19,6 +19,7 @@ CHOICES = {"decimal": (".", ","), "hidden": ("skip", "keep"), "se_of": ("estimat
 OPTIONS = [*CHOICES, "measure", "label", "where", "sheet", "encoding", "keep_totals", "ci_level"]
 _SYNONYMS = {"n": "trials", "control_n": "control_trials"}
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+_GUESSED = "The file is not UTF-8, so Windows-1252 is a guess. For garbled labels, give --encoding."
 _NOUNS = {"estimate": "estimates", "se": "standard errors", "variance": "variances"}
 _MODELS = {"se": "normal", "trials": "beta-binomial", "exposure": "poisson-gamma"}
 
@@ -111,9 +112,7 @@ def opened(path: Any, choose: Callable[..., Any] = columns.choose, **given: Any)
         if table.encoding == "windows-1252" and not (
             source["encoding"] or "".join(names).isascii()
         ):
-            alerts.append(
-                "Read as Windows-1252. If labels are garbled, give --encoding cp1251, say."
-            )
+            alerts.append(_GUESSED)
         yield rows if given.get("keep_totals") or "outcome" in roles else totals.without(rows)
     except TableError as error:
         name += f", sheet {table.sheet!r}" if table.sheet else ""
@@ -125,7 +124,7 @@ def _chosen_rows(table: TextTable, given: Any, notes: list[str], alerts: list[st
         alerts.append(f"These sheets were not read: {listed(table.other_sheets)}; see --sheet.")
     if (hidden := listed(sorted(table.hidden), 5)) and "hidden" not in given:
         readings = [(f"to {how} them", {"hidden": how}) for how in CHOICES["hidden"]]
-        raise TableError(f"some rows are hidden, perhaps by a filter ({hidden})", readings)
+        raise TableError(f"some rows are hidden, perhaps by a filter: {hidden}", readings)
     if hidden and given["hidden"] == "skip":
         notes.append(f"skipped, as hidden: rows {hidden}")
         table = table.only(line not in table.hidden for line in table.cells)
@@ -145,9 +144,10 @@ def described(rows: Rows, noun: str, also_used: Iterable[int] = ()) -> tuple[str
     unused = listed(heading for i, heading in enumerate(titles) if heading and i not in used)
     above = listed((" ".join(filter(None, cells)) for cells in table.preamble), 3)
     form = table.delimiter and f"{table.encoding}, separated by {_SEPARATORS[table.delimiter]}"
+    form = form or f"sheet {table.sheet!r}"
     labels = "numbered from 1" if rows.label is None else f"column {titles[rows.label]!r}"
     return (
-        f"Read {count:,} {noun}{'s' * (count != 1)} from {rows.file} ({form or table.sheet})",
+        f"Read {count:,} {noun}{'s' * (count != 1)} from {rows.file} ({form})",
         f"labels: {labels}",
         *(f"{_NOUNS.get(role, role)}: column {titles[i]!r}" for role, i in rows.roles.items()),
         *[f"skipped above the header: {above}"] * bool(above),

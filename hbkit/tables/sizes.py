@@ -112,9 +112,9 @@ def _scale(rows: Rows, y: Any, se: Any, given: str | None, lower: Any, upper: An
 
 
 def _resemble_ratios(y: Any, se: Any) -> bool:
-    """Whether positive estimates lie about 1, or their errors suit their logarithms far better."""
+    """Whether the errors suit the logarithms better. Near 1, or near 0, less evidence will do."""
     sds = [(x, np.sqrt(se**2 + max(np.var(x) - np.mean(se**2), 0))) for x in (y, np.log(y))]
     plain, logged = (stats.norm.logpdf(x, np.average(x, weights=s**-2), s).sum() for x, s in sds)
-    is_near = len(y) > 3 and y.median() > 0.5 and np.mean(abs(y - 1) < 2 * se) > 1 / 3
-    gain = logged - np.log(y).sum() - plain  # in log likelihood, by taking them as ratios
-    return 0.03 < se.median() < 1 and gain > (-1 if is_near else 0.5 if y.mean() < 2 * y.std() else 2)
+    is_near_one = len(y) > 3 and y.median() > 0.5 and np.mean(abs(y - 1) < 2 * se) > 1 / 3
+    needed = -1 if is_near_one else 1 if y.mean() < 2 * y.std() else 2  # in log likelihood
+    return 0.03 < se.median() < 1 and logged - np.log(y).sum() - plain > needed

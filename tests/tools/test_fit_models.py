@@ -77,6 +77,13 @@ def test_a_column_that_groups_the_rows_is_named_with_its_command(fit):
     assert len(table(fit(flat))) == 56
 
 
+def test_a_measurement_with_a_few_ties_is_offered_as_a_predictor(fit):
+    status, _, err = fit(hb.datasets.bcg())
+    assert status == 0 and "differ by 'latitude'" in err
+    found = table(fit(offered((1, "", err))[0], "--csv"))
+    assert found.loc["latitude", "mean"] == pytest.approx(-0.029, abs=0.002)  # as metafor's
+
+
 def test_a_column_that_groups_nothing_gets_no_word(fit):
     rng = np.random.default_rng(2)
     studies = pd.DataFrame({"yi": rng.normal(0, 0.3, 40), "sei": 0.2})

@@ -154,6 +154,18 @@ def test_estimates_that_only_resemble_ratios_get_a_warning(read, measure):
         assert (data.frame.estimate.iloc[0], data.alerts) == (pytest.approx(first), ())
 
 
+def test_bare_ratios_far_below_1_get_the_warning_and_honest_estimates_seldom_do(read):
+    rng = np.random.default_rng(5)
+
+    def is_warned(y, se):
+        rows = "".join(f"{a:.2f},{b:.2f}\n" for a, b in zip(y, se, strict=True))
+        return bool(read("estimate,se\n" + rows).alerts)
+
+    errors = rng.uniform(0.1, 0.5, (30, 10))
+    assert sum(is_warned(np.exp(rng.normal(-1.2, se)), se) for se in errors) >= 27
+    assert sum(is_warned(rng.normal(0.3, se), se) for se in errors) <= 2
+
+
 def test_a_cell_that_names_a_ratio_gets_a_warning(read):
     assert "--se-of log" in read("study,ES,se,measure\nA,0.2,0.1,OR").alerts[0]
 

@@ -122,6 +122,6 @@ def test_many_columns_are_refused_and_short_rows_take_no_room(tmp_path):
 
     with pytest.raises(TableError, match="2,000 columns"):
         read_text(wide(16_000))
-    assert len(read_text(wide(1_900), strict=False).cells) < 3 * 30_000
+    assert sum(map(len, read_text(wide(1_900), strict=False).cells.values())) == 2 * 30_000
     with pytest.raises(TableError, match=r"limit of .* cells"):
         read_text(wide(1_900))

@@ -88,6 +88,44 @@ def test_totals_of_person_time_and_a_spreadsheets_sum_of_estimates(read):
         assert list(read(header, [*rows, last]).frame.index) == list("ABC")
 
 
+@pytest.mark.parametrize("place", range(4))
+@pytest.mark.parametrize(
+    ("header", "rows", "total"),
+    [
+        ("events,n", ["1,20", "3,40", "2,31"], "6,91"),
+        ("events,exposure", ["1,0.1", "3,0.2", "2,0.7"], "6,1"),
+        ("ai,n1i,ci,n2i", ["7,20,9,21", "8,40,6,39", "9,31,9,30"], "24,91,24,90"),
+        ("yi,sei", ["0.3,0.1", "-0.5,0.2", "0.1,0.15"], "-0.1,0.45"),
+    ],
+)
+def test_an_exact_sum_goes_under_any_label_and_in_any_place(read, header, rows, total, place):
+    rows = [f"{label},{row}" for label, row in zip("ABC", rows, strict=True)]
+    rows.insert(place, f"Zeta,{total}")
+    assert list(read(f"site,{header}", rows).frame.index) == list("ABC")
+
+
+def test_a_subtotal_is_found_past_a_sum_by_chance(read):
+    rows = ["A,1,10", "B,2,20", "C,3,30", "D,4,25", "North total,10,85", "E,2,33", "F,4,21"]
+    assert list(read("site,events,n", rows).frame.index) == list("ABCDEF")
+
+
+def test_each_sections_pooled_row_goes(read):
+    rows = [
+        "A,1,.2",
+        "B,1.2,.2",
+        "Pooled: men,1.1,.14",
+        "C,0,.2",
+        "D,.1,.2",
+        "Pooled: boys,.05,.14",
+    ]
+    assert list(read("study,yi,sei", rows).frame.index) == list("ABCD")
+
+
+def test_a_word_in_a_remark_and_a_sum_of_sample_sizes_are_no_totals(read):
+    rows = ["A,.1,20,", "B,.2,20,", "C,.3,20,", "D,.2,60,pooled data"]
+    assert read("study,r,n,remark", rows).alerts == ()
+
+
 def test_honest_tables_get_no_word(read):
     rng = np.random.default_rng(3)
     for size in rng.integers(3, 15, 100):
