@@ -171,11 +171,9 @@ def _check_clusters(rows: Rows, options: Namespace, data: Any, analysis: Analysi
         variances = (counts[0].sum() + 1) / counts[1].sum() / counts[1] + y.var()
     for heading, size in formulas.clusters(quiet, y, variances)[:3]:
         # Numbers that are mostly distinct are a measurement with a few ties, such as a latitude.
-        is_numeric = (
-            not columns.is_text(rows.table.column(heading)) and columns.rank(heading) is None
-        )
-        is_measured = is_numeric and (3 * size > 2 * len(y) or heading.casefold() == "year")
-        is_predictor = size < CLUSTERS or is_measured
+        is_numeric = not columns.is_text(rows.table.column(heading))
+        is_measured = is_numeric and 3 * size > 2 * len(y) and columns.rank(heading) is None
+        is_predictor = size < CLUSTERS or is_measured or heading.casefold() == "year"
         if is_predictor or is_sparse:
             formula = (formulas.for_predictor if is_predictor else formulas.for_cluster)(
                 rows, heading
@@ -188,7 +186,7 @@ def _check_clusters(rows: Rows, options: Namespace, data: Any, analysis: Analysi
         after = _by_formula(quiet, hb.Multilevel(nested["formula"]), plain).post.marginal(
             "Intercept"
         )
-        (centre, half), (new_centre, new_half) = map(_centre_and_spread, (before, after))
+        (centre, half), (new_centre, new_half) = ((x.mean(), x.std()) for x in (before, after))
         if new_half > 1.25 * half or abs(new_centre - centre) > half / 2:
             scale = f" {hb.effects.MEASURES[data.measure].title}" if data.measure else ""
             raise TableError(
@@ -201,10 +199,6 @@ def _check_clusters(rows: Rows, options: Namespace, data: Any, analysis: Analysi
                     ("to ignore it", {"independent": True}),
                 ],
             )
-
-
-def _centre_and_spread(distribution: Any) -> tuple[float, float]:
-    return distribution.mean(), distribution.std()
 
 
 def _multilevel(

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import islice, permutations, product
 
 from hbkit.tables.headings import CONTROL, RATE, TREATED, TREATMENT, bare, claims, words
-from hbkit.tables.numerals import is_missing
+from hbkit.tables.numerals import SAMPLE, is_missing
 from hbkit.tables.text import Reading, TableError, TextTable, listed, normalise
 
 Roles = dict[str, int]  # the position of each role's column
@@ -35,8 +35,8 @@ STUDIES = f"{_PAPERS} trial author firstauthor authoryear"
 LABELS = f"label labels rockettype {_PAPERS} name author authors school site hospital centre center"
 LABELS += " clinic lab player subject group trial experiment id arm variant treatment"
 _READY, ONE_ARM = [*LAYOUTS][:2], [x for x in LAYOUTS if "control" not in x[-1]]
+_FEW = 8  # arms, or rival columns, that are worth a reading each
 _NO_DATA = re.compile("|year|(note|remark|comment)s?").fullmatch
-SAMPLE = 1000  # rows that show what kind of column it is
 
 
 def filled(table: TextTable, column: int) -> list[str]:
@@ -88,7 +88,7 @@ def choose(table: TextTable, named: Roles, measure: str | None, alerts: list[str
     if not (found := [roles for roles in found if measure in LAYOUTS[(*roles,)]] or found):
         raise _unusable(table, arms, named)
     if (*found[0],) in _READY:
-        for counts in [roles for roles in found if "events" in roles and len(roles) == 2][:1]:
+        if counts := next((x for x in found if "events" in x and not has_control(x)), None):
             alerts.append(f"The table has counts too. To fit those instead, give {_flags(counts)}.")
         found = [roles for roles in found if roles.keys() == found[0].keys()]
     elif any(map(has_control, found)):  # one arm alone is no reading of two
@@ -98,7 +98,7 @@ def choose(table: TextTable, named: Roles, measure: str | None, alerts: list[str
     found = [x for x, kind in zip(found, kinds, strict=True) if {*x} == {*found[kinds.index(kind)]}]
     if found[1:]:
         readings = [_reading(header, roles) for roles in found]
-        advice = "; rename any two that share a heading" * (readings[0] == readings[1])
+        advice = "; rename any two that share a heading" if readings[0] == readings[1] else ""
         raise TableError(f"the columns can be read in several ways{advice}", readings)
     if not (has_control(found[0]) or next(iter(found[0])) in named):
         _check_one_arm(table, found[0])
@@ -117,10 +117,12 @@ def fill(layouts: Iterable[tuple[str, ...]], arms: Arms, named: Roles) -> list[R
         complete = [arm for arm, its in arms.items() if {*own} <= {*its, *named}]
         if has_control(layout) and complete[2:] and all(map(str.isdigit, complete)):
             raise TableError("the table has more than two arms. Give each a row of its own")
-        pairs = _pairs([] if named else complete[:8])
-        for pair in pairs if has_control(layout) else [("",)] * ("" in complete):
-            places = [[named[x]] if x in named else arms[arm][x] for arm in pair for x in own]
-            found += [dict(zip(layout, at, strict=True)) for at in islice(product(*places), 20)]
+        choices: list[tuple[str, ...]] = [("",)] if "" in complete else []
+        if has_control(layout):
+            choices = [] if named else _pairs(complete[:_FEW])
+        for chosen in choices:
+            places = [[named[x]] if x in named else arms[arm][x] for arm in chosen for x in own]
+            found += [dict(zip(layout, at, strict=True)) for at in islice(product(*places), _FEW)]
     return [roles for roles in found if len({*roles.values()}) == len(roles)]
 
 
@@ -147,7 +149,7 @@ def _check_one_arm(table: TextTable, roles: Roles) -> None:
     numeric = [heading for heading, cells in unused if {*cells} - {"0"} and not is_text(cells)]
     controls = [x for x in numeric if any(CONTROL.search(word) for word in words(x) if word[2:])]
     is_arm = re.compile(f"{CONTROL.pattern}|{TREATED.pattern}|^[02b]$").search
-    wanted = [*roles][: 1 + ("events" in roles)]
+    wanted = [*roles] if "events" in roles else [*roles][:1]
     stray = [x for x in numeric for role, arm in claims(x) if role in wanted and is_arm(arm)]
     if stray or (controls[1:] and {"events", "mean"} & {*roles}):
         raise TableError(
@@ -166,17 +168,17 @@ def _unusable(table: TextTable, arms: Arms, named: Roles) -> TableError:
     counts = [i for i in spare if all(map(str.isdecimal, samples[i]))]
     guessed: dict[tuple[str, str], Arms] = defaultdict(dict)  # by the heading without its arm
     for i, arm, role in product(spare, arms, ("events", "trials", "exposure", "estimate")):
-        is_few = not spare[1:] or (spare == counts and not spare[3:] and not claims(header[i]))
-        is_likely = i in counts and role == "events" if arm else is_few
+        is_few = len(spare) == 1 or (spare == counts and len(spare) < 4 and not claims(header[i]))
+        is_likely = (i in counts and role == "events") if arm else is_few
         if is_likely and role not in arms[arm] and arm in (key := normalise(header[i])):
             guessed[role, key.replace(arm, "", 1)][arm] = arms[arm] | {role: [i]}
     found = [roles for each in guessed.values() for roles in fill(LAYOUTS, each, named)]
     found += [x for its in arms.values() for x in fill(_READY, {"": its}, {})]  # es.z and vi.z
     lacking = [[role for role in x if role not in known] for x in ONE_ARM if {*x} & {*known}]
     flags = " or ".join({_flags(x): 0 for x in lacking if len(x) == min(map(len, lacking))})
-    rates = listed(x for x in header if RATE.search(x)) if "estimate" not in known else ""
     problem = f"found no columns to fit among {listed(header, 20)}"
-    problem += f". The model needs counts, and no rate such as {rates}" * bool(rates)
+    if "estimate" not in known and (rates := listed(x for x in header if RATE.search(x))):
+        problem += f". The model needs counts, and no rate such as {rates}"
     problem += f". It lacks a column for {flags}" if flags else ". Flags can name them (see --help)"
     return TableError(problem, [_reading(header, roles) for roles in found])
 
@@ -206,12 +208,10 @@ def label_column(table: TextTable, taken: Iterable[int]) -> int | None:
 
 
 def year_of(table: TextTable, column: int) -> int | None:
-    """The column of years, if `column` has authors of whom a few published more than one study."""
+    """The column of years, if `column` has authors and a few of them appear twice."""
     years = [i for i, heading in enumerate(table.header) if bare(heading) in ("year", "studyyear")]
-    if not (years and re.match("author|study|trial", bare(table.header[column]))):
-        return None
-    names = filled(table, column)
-    return years[0] if len(names) / 2 < len({*names}) < len(names) and is_text(names) else None
+    authors = filled(table, column) if bare(table.header[column]).startswith("author") else []
+    return years[0] if years and len(authors) / 2 < len({*authors}) < len(authors) else None
 
 
 def cited(table: TextTable, column: int) -> list[str]:

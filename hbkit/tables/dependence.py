@@ -27,11 +27,12 @@ def check(rows: Rows, independent: bool, models: Callable[..., Any] = lambda _: 
         raise TableError(f"{problem}, so their mean would mean nothing", [*models(None), *alone])
     if independent:
         return
-    for i, heading in enumerate(table.header if "estimate" in rows.roles else ()):
+    for i, heading in enumerate(table.header):
         kinds = Counter(columns.filled(table, i))
         slopes = [x for x in kinds if not _INTERCEPT.fullmatch(x)]
         measures = {measure_of(x)[0] for x in kinds} if len(kinds) < 9 else {None}
-        if 0 < len(slopes) < len(kinds) or (len(measures) > 1 and None not in measures):
+        is_unlike = 0 < len(slopes) < len(kinds) or (len(measures) > 1 and None not in measures)
+        if is_unlike and "estimate" in rows.roles:
             problem = f"the rows estimate different things ({listed(kinds, 4)})"
             alone = [_only({heading: x}) for x in slopes[:4] if kinds[x] > 1]
             raise TableError(f"{problem}, so their mean would mean nothing", [*alone, anyway])
@@ -68,10 +69,12 @@ def comparisons(table: TextTable) -> dict[str, list[str]]:
             is_numbered |= columns.is_text(cells) or len(bare(heading)) > 2  # t1 may be a time
         elif (bare(heading) in TREATMENT or CONTROL.fullmatch(heading)) and columns.is_text(cells):
             sides[heading] = table.column(i)
-    pairs = {*zip(*[*sides.values()][:2], strict=True)}
+    sides = dict([*sides.items()][:2])
+    if len(sides) < 2 or len({*zip(*sides.values(), strict=True)}) < 2:
+        return {}
     # "Intervention" and "Control" may only describe the arms of one comparison, unless they mix.
-    is_network = is_numbered or {pair[0] for pair in pairs} & {pair[-1] for pair in pairs} - {""}
-    return dict([*sides.items()][:2]) if is_network and len(pairs) > 1 < len(sides) else {}
+    first, second = map(set, sides.values())
+    return sides if is_numbered or (first & second) - {""} else {}
 
 
 def shared_labels(rows: Rows) -> tuple[int, list[str]] | None:
@@ -98,6 +101,5 @@ def unique_labels(rows: Rows) -> pd.Index:
     if blank := [i for i, label in enumerate(rows.labels) if not label]:
         rows.alerts.append(f"No label, so named by its line: {rows.describe(blank)}.")
     lines = pd.Index([f"line {line}" for line in rows.table.lines], object)
-    return index.where(~index.duplicated(False), index + " (" + lines + ")").where(
-        index != "", lines
-    )
+    index = index.where(~index.duplicated(False) | (index == ""), index + " (" + lines + ")")
+    return index.where(index != "", lines)

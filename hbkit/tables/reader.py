@@ -146,14 +146,15 @@ def described(rows: Rows, noun: str, also_used: Iterable[int] = ()) -> tuple[str
     form = table.delimiter and f"{table.encoding}, separated by {_SEPARATORS[table.delimiter]}"
     form = form or f"sheet {table.sheet!r}"
     labels = "numbered from 1" if rows.label is None else f"column {titles[rows.label]!r}"
-    return (
-        f"Read {count:,} {noun}{'s' * (count != 1)} from {rows.file} ({form})",
+    notes = [
+        f"Read {count:,} {noun if count == 1 else noun + 's'} from {rows.file} ({form})",
         f"labels: {labels}",
         *(f"{_NOUNS.get(role, role)}: column {titles[i]!r}" for role, i in rows.roles.items()),
-        *[f"skipped above the header: {above}"] * bool(above),
+        above and f"skipped above the header: {above}",
         *rows.notes,
-        *[f"not used: {unused}"] * bool(unused),
-    )
+        unused and f"not used: {unused}",
+    ]
+    return tuple(filter(None, notes))
 
 
 def as_groups(rows: Rows, measure: str | None) -> GroupData:
@@ -166,9 +167,11 @@ def as_groups(rows: Rows, measure: str | None) -> GroupData:
         raise TableError(problem, getattr(error, "readings", ())) from None
     frame.index, priors = dependence.unique_labels(rows).rename("label"), {}
     if measure:
-        arms = ", the first arm against the control" * columns.has_control(rows.roles)
+        arms = ", the first arm against the control" if columns.has_control(rows.roles) else ""
         rows.notes.append(f"effect: {hb.effects.MEASURES[measure].title}{arms}")
-        n = rows.values["trials"] + m if (m := rows.values.get("control_trials")) is not None else m
-        if hb.effects.MEASURES[measure].unit_sd or n is not None:
+        if "control_trials" in rows.roles:  # their number gives any measure a scale
+            n = rows.values["trials"] + rows.values["control_trials"]
             priors["tau"] = hb.effects.tau_prior(measure, se=frame["se"].to_numpy(), n=n)
+        elif hb.effects.MEASURES[measure].unit_sd:
+            priors["tau"] = hb.effects.tau_prior(measure)
     return GroupData(frame, described(rows, "group"), tuple(rows.alerts), measure, priors)

@@ -47,8 +47,8 @@ class Rows:
 
     def beside(self, role: str) -> Array:
         """The numbers of a column that need not be fitted, or NaN if the table has none."""
-        for i in columns.by_arm(self.table.header, self.table)[""].get(role, []):
-            return numerals.parse_column(self.table.column(i), self.mark)
+        if found := columns.by_arm(self.table.header, self.table)[""].get(role):
+            return numerals.parse_column(self.table.column(found[0]), self.mark)
         return np.full(len(self.labels), np.nan)
 
     def describe(self, positions: Sequence[int]) -> str:
@@ -58,16 +58,17 @@ class Rows:
         return ", ".join(named).replace(" ('')", "") + more
 
     def require(self, role: str, is_valid: Array, rule: str) -> None:
-        for i in np.flatnonzero(~is_valid).tolist():
-            value = self.values[role][i]
-            raise TableError(f"{self.describe([i])}: {role} is {value:.12g}, but must {rule}")
+        if bad := np.flatnonzero(~is_valid)[:1].tolist():
+            value = self.values[role][bad[0]]
+            raise TableError(f"{self.describe(bad)}: {role} is {value:.12g}, but must {rule}")
 
     def without(self, reasons: Mapping[str, list[int]]) -> "Rows":
         """The other rows, with an alert for each reason for leaving some out."""
         if not any(reasons.values()):
             return self
-        for reason, positions in ((x, at) for x, at in reasons.items() if at):
-            self.alerts.append(f"Left out {reason}: {self.describe(positions)}.")
+        for reason, positions in reasons.items():
+            if positions:
+                self.alerts.append(f"Left out {reason}: {self.describe(positions)}.")
         is_kept = ~np.isin(np.arange(len(self.labels)), [*chain(*reasons.values())])
         values = {role: column[is_kept] for role, column in self.values.items()}
         table, labels = self.table.only(is_kept), [*compress(self.labels, is_kept)]
@@ -82,16 +83,17 @@ class Rows:
         if "outcome" in texts and columns.is_text(texts["outcome"][: columns.SAMPLE]):
             texts["outcome"] = [numerals.YES_OR_NO.get(x.casefold(), x) for x in texts["outcome"]]
         self.mark = self.given.get("decimal") or numerals.choose_mark(texts, table)
-        self.notes += ["decimal mark: comma"] * (self.mark == ",")
+        if self.mark == ",":
+            self.notes.append("decimal mark: comma")
         self.values = {role: numerals.parse_column(x, self.mark) for role, x in texts.items()}
         if "sd" in texts:  # one observation has no sd, and needs none
             self.values["sd"][(self.values["trials"] == 1) & np.isnan(self.values["sd"])] = 0
-        is_full = ~np.isnan([*self.values.values()]).any(axis=0)
-        first, last = np.flatnonzero(is_full)[[0, -1]] if is_full.any() else (1, np.inf)
-        is_odd = ~is_full | (np.fromiter(map(len, table.cells.values()), int) > len(table.header))
+        is_full: Any = ~np.isnan([*self.values.values()]).any(axis=0)
         if "# " in "".join(self.labels):  # a row that is commented out
-            is_odd |= [bool(re.match(r"# \D", label)) for label in self.labels]
-        for i in np.flatnonzero(is_odd).tolist():
+            is_full &= [not re.match(r"# \D", label) for label in self.labels]
+        first, last = np.flatnonzero(is_full)[[0, -1]] if is_full.any() else (1, np.inf)
+        is_wide = np.fromiter(map(len, table.cells.values()), int) > len(table.header)
+        for i in np.flatnonzero(~is_full | is_wide).tolist():
             row, cells = table.cells[table.lines[i]], [x[i] for x in texts.values()]
             is_wordy = not (first <= i <= last or any(re.match(r"\W*\d|#", x) for x in cells))
             is_wordy &= not all(map(numerals.is_missing, cells))
@@ -108,12 +110,12 @@ class Rows:
                     f"{self.mark!r}. Correct it, or empty the cell to leave the row out"
                 )
         if not is_full.any():
-            hint = ". If the cells hold formulas, open and save the workbook" * bool(table.sheet)
+            hint = ". If they are formulas, open and save the workbook" if table.sheet else ""
             raise TableError(f"no row has numbers for {' and '.join(texts)}{hint}")
         self._check_units(texts, is_full)
         return self.without(left_out)
 
-    def _check_units(self, texts: dict[str, list[str]], is_full: Any) -> None:
+    def _check_units(self, texts: dict[str, list[str]], is_full: Array) -> None:
         """Refuse scaled counts, and errors in another unit. A unit may stand below its heading."""
         if any("%" in text or "％" in text for text in map("".join, texts.values())):
             signs = {"%" in x or "％" in x for c in texts.values() for x in compress(c, is_full)}

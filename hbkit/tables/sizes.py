@@ -15,10 +15,6 @@ from hbkit.tables.rows import Rows
 from hbkit.tables.text import TableError
 
 _VAGUE = re.compile("(point|effect)?est(imates?)?|effect")
-_DOUBTS = {
-    True: "is a ratio, and its standard error may belong to it or to its logarithm",
-    False: "has the lopsided intervals, or the tests, that a ratio would have",
-}
 _MEANINGS = {  # of --measure and --se-of
     "smd": "if the studies measured on different scales",
     "mean_difference": "if they all measured in the same units",
@@ -71,8 +67,8 @@ def _as_reported(rows: Rows, x: pd.DataFrame, given: str | None) -> tuple[pd.Dat
         level = rows.given.get("ci_level") or (int(stated[1]) / 100 if stated else 0.95)
         rows.notes.append(f"the intervals are taken to be {100 * level:g}% ones (see --ci-level)")
         return effects.from_interval(estimate=y, **ends, ratio=is_ratio, level=level), measure
-    reach = ((ends["upper"] - ends["lower"]) / se / 2)[y.between(*ends.values())].median()
-    if not measure and (reach < 0.9 or reach > 4.5):
+    reach = ((ends["upper"] - ends["lower"]) / se / 2).median()
+    if not measure and y.between(*ends.values()).mean() > 0.5 and not 0.9 < reach < 4.5:
         rows.alerts.append(f"The intervals reach {reach:.2g} standard errors each way: check both.")
     se = se / y if se_of == "ratio" else se
     return pd.DataFrame({"estimate": np.log(y) if is_ratio else y, "se": se}), measure
@@ -87,23 +83,17 @@ def _scale(rows: Rows, y: Any, se: Any, given: str | None, lower: Any, upper: An
         return "estimate"
     if (is_ratio or is_vague) and re.search("log|ln", spread, re.I):
         return "log"
-    if "lower" in rows.roles or ((lower <= y) & (y <= upper)).mean() > 0.5:
-        plain, logged = abs(y - (lower + upper) / 2).sum(), abs(y - (lower * upper) ** 0.5).sum()
-        is_lopsided = logged < plain / 2 > np.nansum(upper - lower) / 200 and not (lower <= 0).any()
-        is_odd = is_ratio or is_lopsided or not 1.6 < ((upper - lower) / se / 2).median() < 2.7
-        if is_odd and abs(np.log(upper / lower) / se / 2 - 1.96).median() < 0.2:
-            return "log"
-        shown = "ratio" if is_ratio or is_lopsided else "estimate"
+    if "lower" in rows.roles or y.between(lower, upper).mean() > 0.5:
+        shown = _shown_by_intervals(y, se, lower, upper, is_ratio)
     else:
-        z = abs(rows.beside("statistic"))
-        z = z if np.isfinite(z).any() else stats.norm.isf(rows.beside("p_value") / 2)
-        scores = {"estimate": y / se, "log": np.log(y) / se, "ratio": np.log(y) * y / se}
-        gaps = {of: (abs(abs(score) - z) / (1 + z)).median() for of, score in scores.items()}
-        shown = min(gaps, key=gaps.__getitem__) if min(gaps.values()) < 0.1 else ""
-    if shown not in ("log", "ratio") if is_ratio else shown == "ratio" and not given:
-        choices = ["log"] * ("lower" not in rows.roles) + ["ratio"] + ["estimate"] * (not is_ratio)
-        problem = f"{title!r} " + _DOUBTS[is_ratio]
-        raise TableError(problem, [(_MEANINGS[each], {"se_of": each}) for each in choices])
+        shown = _shown_by_tests(y, se, rows.beside("statistic"), rows.beside("p_value"))
+    if is_ratio and shown not in ("log", "ratio"):
+        problem = f"{title!r} is a ratio, and its standard error may be its own or its logarithm's"
+        raise TableError(problem, [(_MEANINGS[x], {"se_of": x}) for x in ("log", "ratio")])
+    if shown == "ratio" and not (is_ratio or given):
+        problem = f"{title!r} has the lopsided intervals, or the tests, that a ratio would have"
+        choices = ("ratio", "estimate") if "lower" in rows.roles else ("log", "ratio", "estimate")
+        raise TableError(problem, [(_MEANINGS[x], {"se_of": x}) for x in choices])
     is_said = any(measure_of(x)[1] for x in rows.table.cells[y.index[0]] if x != rows.labels[0])
     if not shown and (is_said or (is_vague and _resemble_ratios(y, se))):
         advice = "If it holds ratios, give --se-of log; if not, --se-of estimate."
@@ -111,10 +101,30 @@ def _scale(rows: Rows, y: Any, se: Any, given: str | None, lower: Any, upper: An
     return shown or "estimate"
 
 
+def _shown_by_intervals(y: Any, se: Any, lower: Any, upper: Any, is_ratio: bool) -> str:
+    off_middle = abs(y - (lower + upper) / 2).sum()
+    off_log_middle = abs(y - (lower * upper) ** 0.5).sum()
+    is_visible = off_middle > np.nansum(upper - lower) / 100 and not (lower <= 0).any()
+    is_ratio = is_ratio or (is_visible and off_log_middle < off_middle / 2)
+    fits_plain = 1.6 < ((upper - lower) / se / 2).median() < 2.7  # at a level of 90% to 99%
+    fits_logs = abs(np.log(upper / lower) / se / 2 - 1.96).median() < 0.2  # at 95%
+    if fits_logs and (is_ratio or not fits_plain):
+        return "log"
+    return "ratio" if is_ratio else "estimate"
+
+
+def _shown_by_tests(y: Any, se: Any, statistic: Any, p_value: Any) -> str:
+    z = abs(statistic) if np.isfinite(statistic).any() else stats.norm.isf(p_value / 2)
+    scores = {"estimate": y / se, "log": np.log(y) / se, "ratio": np.log(y) * y / se}
+    gaps = {of: (abs(abs(score) - z) / (1 + z)).median() for of, score in scores.items()}
+    return min(gaps, key=gaps.__getitem__) if min(gaps.values()) < 0.1 else ""  # within a tenth
+
+
 def _resemble_ratios(y: Any, se: Any) -> bool:
     """Whether the errors suit the logarithms better. Near 1, or near 0, less evidence will do."""
     sds = [(x, np.sqrt(se**2 + max(np.var(x) - np.mean(se**2), 0))) for x in (y, np.log(y))]
-    plain, logged = (stats.norm.logpdf(x, np.average(x, weights=s**-2), s).sum() for x, s in sds)
+    plain, logged = (stats.norm.logpdf(x, x @ s**-2 / (s**-2).sum(), s).sum() for x, s in sds)
     is_near_one = len(y) > 3 and y.median() > 0.5 and np.mean(abs(y - 1) < 2 * se) > 1 / 3
     needed = -1 if is_near_one else 1 if y.mean() < 2 * y.std() else 2  # in log likelihood
-    return 0.03 < se.median() < 1 and logged - np.log(y).sum() - plain > needed
+    is_usual = 0.03 < se.median() < 1  # for the error of a log ratio
+    return is_usual and logged - np.log(y).sum() - plain > needed

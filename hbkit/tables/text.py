@@ -101,7 +101,7 @@ def as_text(cell: str) -> str:
 def listed(items: Iterable[object], limit: int = 12) -> str:
     """The first few items, quoted and shortened, for a message."""
     shown = [repr(x[:57] + "..." if isinstance(x, str) and len(x) > 60 else x) for x in items]
-    return ", ".join(shown[:limit]) + f" and {len(shown) - limit:,} more" * (len(shown) > limit)
+    return ", ".join(shown[:limit]) + (f" and {len(shown) - limit:,} more" if shown[limit:] else "")
 
 
 def read_text(
@@ -127,9 +127,11 @@ def read_text(
             table = _read_workbook(content, sheet, is_header)
         else:
             table = _read_delimited(content, encoding, is_header)
-        if strict and len(table.cells) * len(table.header) > MAX_PADDED:
+        if not strict:
+            return table
+        if len(table.cells) * len(table.header) > MAX_PADDED:
             raise TableError(f"the table is past the limit of {MAX_PADDED:,} cells")
-        for line in table.cells if strict else ():
+        for line in table.cells:
             table.check_width(line)
         return table
     except (OSError, TableError) as error:
@@ -150,7 +152,7 @@ def _find_header(rows: Iterable[tuple[int, Row]], is_header: HeaderTest) -> tupl
     filled = [sum(map(bool, row)) for row in top]
     _check_size(columns=max(filled, default=0))
     accepted = next((i for i, row in enumerate(top) if is_header([*row[:MAX_COLUMNS]])), None)
-    usual = mode(filled or [0])
+    usual = mode(filled or [0])  # a header may lack one heading: the first, or any of many
     full = (i for i, n in enumerate(filled) if n >= usual - (usual > 3 or not top[i][0]))
     at = next(full, 0) if accepted is None else accepted
     return accepted is not None, sum(len(row) - 1 for row in top if len(row) == len(top[at])), at
@@ -176,7 +178,7 @@ def _read_delimited(content: bytes, encoding: str | None, is_header: HeaderTest)
         raise TableError("this is neither text nor an open xlsx workbook; save it as xlsx or CSV")
     _check_size(rows=max(text.count("\n"), text.count("\r")) - 1)
     lines = [*io.StringIO(text + "\n\n", newline="")]  # the last exposes an unclosed quote
-    separators = ",;\t|" + " " * bool(re.match(r'"[^"]+" "', text))  # as R's write.table has it
+    separators = " " if re.match(r'"[^"]+" "', text) else ",;\t|"  # R's write.table has spaces
     merits = {each: _find_header(_split(lines, each), is_header) for each in separators}
     delimiter = max(merits, key=lambda each: merits[each][:2])
     source = {"delimiter": delimiter, "encoding": decoded.original_encoding}

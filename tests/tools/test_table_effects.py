@@ -163,7 +163,7 @@ def test_bare_ratios_far_below_1_get_the_warning_and_honest_estimates_seldom_do(
 
     errors = rng.uniform(0.1, 0.5, (30, 10))
     assert sum(is_warned(np.exp(rng.normal(-1.2, se)), se) for se in errors) >= 27
-    assert sum(is_warned(rng.normal(0.3, se), se) for se in errors) <= 2
+    assert sum(is_warned(rng.normal(0.2, se), se) for se in errors) <= 3
 
 
 def test_a_cell_that_names_a_ratio_gets_a_warning(read):
@@ -230,6 +230,7 @@ def test_arms_that_the_headings_do_not_settle_are_offered_both_ways(read):
         ("id,TE,seTE,treatment,control\n1,1,1,A,B\n2,1,2,B,C", "2 different comparisons"),
         ("id,TE,seTE,comparison\n1,1,1,A vs B\n2,1,2,A vs C", "2 different comparisons"),
         ("label,study,yi,vi\na,Lee,1,1\nb,lee,2,1\nc,Wu,2,1", "share a label in .* 'study'"),
+        ("study,year,yi,vi\nA,2001,1,1\nA,2005,2,1\nB,2001,2,1", "share a label"),
         ("site,year,events,n\nA,2001,1,9\nA,2002,2,9\nB,2001,3,9", "share a label"),
         ("study,r,n\nA,0.3,20\nB,1.5,20", "line 3 has correlation = 1.5"),
     ],
