@@ -11,6 +11,7 @@ from hbkit.engine.domain import Domain
 from hbkit.engine.lines import GridError
 
 LogDensity = Callable[[Sequence[Array]], Array]  # takes coordinates that broadcast together
+Change = tuple[Callable[[Array], Array], Callable[[Array], Array]]  # of variable, and its inverse
 
 _SURVEY = {1: 60, 2: 20, 3: 10, 4: 8}  # nodes along each axis
 _ZOOM = {1: 12, 2: 6, 3: 3, 4: 3}  # nodes on each side of the centre
@@ -26,8 +27,7 @@ class Dimension(NamedTuple):
     low: float  # the coordinates between which to look for peaks
     high: float
     moment: int = 0  # the highest power of exp(coordinate) whose mean must be accurate
-    # A change of variable in which answers are nearly polynomials, and its inverse.
-    smooth: tuple[Callable[[Array], Array], Callable[[Array], Array]] = (np.asarray, np.asarray)
+    smooth: Change = (np.asarray, np.asarray)  # to one in which answers are nearly polynomials
 
 
 class Mode(NamedTuple):

@@ -14,7 +14,6 @@ from hbkit.engine.lattice import Function, Lattice
 from hbkit.engine.lines import GridError, Lines, Span
 
 _ONLY = np.zeros(1, int)  # each curve is a single line
-_BINS = 64  # to a unit of t, which is about one sd
 _MAX_POINTS, _MAX_DOUBLINGS = 12_000_000, 11
 
 
@@ -74,12 +73,14 @@ def project(lattice: Lattice, function: Function, name: str, domain: Domain) -> 
     """
     nodes = list(lattice.nodes)
     values = np.asarray(function(np.ix_(*nodes)))
-    masses = lattice.mass.sum(tuple(np.flatnonzero(np.equal(values.shape, 1))), keepdims=True)
+    masses = lattice.summed_like(values)
     fineness, tries = np.ones(len(nodes), int), []
     strides = np.array([_stride(values, masses, k) for k in range(masses.ndim)])
     for _ in range(_MAX_DOUBLINGS):
         tries.append(_smoothed(values, masses, name, domain, max(strides / fineness)))
-        if tries[-1][1] < lattice.tolerance.answer / 15 or 2 * masses.size > _MAX_POINTS:
+        error, answer = tries[-1][1], lattice.tolerance.answer
+        is_stuck = len(tries) > 2 and tries[-3][1] / 2 < error < answer / 5
+        if error < answer / 15 or is_stuck or 2 * masses.size > _MAX_POINTS:
             break
         axis = int(np.argmax(strides / fineness))
         fineness[axis] *= 2
@@ -122,9 +123,10 @@ def _smoothed(
     scale = min(high - centre, centre - low) / 1.645
     t = 5 * np.arcsinh((values - centre) / (5 * scale))
     start = np.floor(t.min()) - 4
-    size = fft.next_fast_len(int(t.max() - start) + 5, real=True) * _BINS
+    fineness = 64 * int(np.clip(scale / stride / 8, 1, 16))  # bins to a unit of t: about an sd
+    size = fft.next_fast_len(int(t.max() - start) + 5, real=True) * fineness
     # Each mass is shared among three bins by a quadratic spline, whose blur is then divided out.
-    position = (t - start) * _BINS + 0.5
+    position = (t - start) * fineness + 0.5
     middle = position.astype(int)
     above = position - middle
     whole, first, second = (
@@ -137,7 +139,7 @@ def _smoothed(
     # What is cut off, or wrongly kept, near each frequency bounds the error of the CDF.
     totals = np.append(0, np.cumsum(np.abs(spectrum[1:] / (np.pi * k[1:])) ** 2))
     # Past the first alias the transform is small again, but no longer true.
-    alias = size / _BINS * scale / stride
+    alias = size / fineness * scale / stride
     cuts = k[8 : int(np.clip(0.62 * alias, 9, len(k) / 1.3))]
     errors = np.sqrt(
         (totals[(1.25 * cuts).astype(int)] - totals[(0.85 * cuts).astype(int)]) * cuts / 8
@@ -145,7 +147,7 @@ def _smoothed(
     cut, error = cuts[errors.argmin()], errors.min()
     count = min(2 * int(1.4 * cut) + 1, 2 * len(k) - 1)
     shares = fft.irfft(spectrum * erfc((k / cut - 1.05) / 0.08) / 2, count)
-    step = size / _BINS / count
+    step = size / fineness / count
     first = round(start / step)  # a span's nodes are whole steps from 0
     shift = np.exp(2j * np.pi * np.arange(count // 2 + 1) * (first - start / step) / count)
     shares = fft.irfft(fft.rfft(shares) * shift, count)

@@ -26,7 +26,8 @@ class Components:
     ) -> None:
         """`compute` gives the means and sds of some of `count` members, as (members, nodes).
 
-        `leeway` is a `Rung`'s. An exact rule is one that is known to give the moments.
+        `leeway` is a `Rung`'s; infinite for a rule that has the last word on the CDF. An exact
+        rule is one that is known to give the moments.
         """
         self.weights, self.leeway, self.is_exact = weights, leeway, is_exact
         self._compute, self._place = compute, np.full(count, -1)
@@ -53,6 +54,46 @@ class Components:
             self.sds = np.concatenate([self.sds, sds])
         return np.asarray(self._place[member])
 
+    @cached_property
+    def bulk(self) -> tuple[Array, Array]:
+        """A rough centre and sd for each member. The sd is 0 if it has only one possible value."""
+        rows = self.rows(np.arange(len(self._place)))
+        weights = np.where(self.weights > 1e-4 * self.weights.max(), self.weights, 0)
+        centre = self.means[rows] @ weights / weights.sum()
+        variance = ((self.means[rows] - centre[:, None]) ** 2 + self.sds[rows] ** 2) @ weights
+        return centre, np.sqrt(variance * self.sds[rows].any(axis=1))
+
+    @np.errstate(all="ignore")
+    def extremes(self) -> Array:
+        """A few members, among them those whose normals differ most from node to node."""
+        (centre, sd), rows = self.bulk, self.rows(np.arange(len(self._place)))
+        shifts = np.abs(self.means[rows] - centre[:, None]) @ self.weights
+        traits = np.nan_to_num([shifts / sd, self.sds[rows] @ self.weights / sd, centre / sd, sd])
+        return np.union1d(traits.argmin(axis=1), traits.argmax(axis=1))
+
+
+class Probes:
+    """What a rule must average well to suit some members: moments, and points of their CDFs."""
+
+    _Z = np.array([-9, -5, -3, -1.6, -0.6, -0.15, 0.15, 0.6, 1.6, 3, 5, 9])
+
+    def __init__(self, centre: Array, sd: Array) -> None:
+        self.centre, self.sd = centre[:, None], np.where(sd > 0, sd, 1)[:, None]
+
+    def __call__(self, moments: Array) -> Array:
+        """Their values, from means and variances (..., members, 2)."""
+        mean, variance = (moments[..., :1] - self.centre) / self.sd, moments[..., 1:] / self.sd**2
+        cdf = ndtr((self._Z - mean) / np.sqrt(variance))
+        values = np.nan_to_num(np.concatenate([mean, mean**2 + variance, cdf], axis=-1), posinf=0)
+        return values.reshape(*values.shape[:-2], -1)
+
+    def allowed(self, means: Array, share: float, floor: float) -> Array:
+        """The error in each mean that is a `share` of a tail's probability, plus a `floor`."""
+        means = means.reshape(len(self.sd), -1)
+        moments = np.maximum(means[:, [1, 1]], 1) * share / 5
+        tails = np.abs(np.minimum(means[:, 2:], 1 - means[:, 2:]))
+        return np.concatenate([moments, share * tails + floor], axis=1).ravel()
+
 
 class NormalMixtures(Family):
     """Several such quantities. `ladder` yields ever better rules, each when it is first needed."""
@@ -73,7 +114,9 @@ class NormalMixtures(Family):
 
     def rules(self, member: Array) -> Iterator[Rung]:
         for rule in self._components():
-            yield Rung(rule, leeway=rule.leeway)
+            yield Rung(rule, leeway=min(rule.leeway, 1e15))
+            if rule.leeway == np.inf:
+                break
         while True:  # nothing finer is to be had
             yield Rung(rule)
 
@@ -115,14 +158,9 @@ class NormalMixtures(Family):
 
         return np.asarray(self._converged(answer)[0])
 
-    @cached_property
+    @property
     def _bulk(self) -> tuple[Array, Array]:
-        rule = next(self._components())
-        rows = rule.rows(self._everyone)
-        weights = np.where(rule.weights > 1e-4 * rule.weights.max(), rule.weights, 0)
-        centre = rule.means[rows] @ weights / weights.sum()
-        variance = ((rule.means[rows] - centre[:, None]) ** 2 + rule.sds[rows] ** 2) @ weights
-        return centre, np.sqrt(variance * rule.sds[rows].any(axis=1))
+        return next(self._components()).bulk
 
     @property
     def is_certain(self) -> Array:

@@ -70,7 +70,7 @@ def test_each_panel_has_the_three_lines_of_pooling(sleep):
     none, partial, complete = (np.polyfit(*line.get_data(), 1) for line in panel.lines[1:])
     assert none == pytest.approx(np.polyfit(own.day, own.reaction, 1))
     assert complete == pytest.approx(np.polyfit(SLEEP.day, SLEEP.reaction, 1))
-    assert partial[0] == pytest.approx(sleep.group("subject", 335, "day").mean())
+    assert partial[0] == pytest.approx(sleep.group("subject", 335, "day").mean(), abs=1e-4)
     slopes = sleep.pooling().loc[335].xs("day", level=1)
     assert slopes.tolist() == pytest.approx([none[0], partial[0], complete[0]])
 

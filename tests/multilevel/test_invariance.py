@@ -111,6 +111,11 @@ def test_the_order_of_rows_and_the_type_of_labels_do_not_matter():
         (18, 20, {"rho[subject]": stats.beta(2, 2, -1, 2)}),
         (18, 2000, {"rho[subject]": stats.uniform(-1, 2)}),
         (18, -200, {"tau[subject]": hb.half_normal(scale=5000)}),
+        (
+            18,
+            200,
+            {"tau[subject]": stats.uniform(0, 1e5), "tau[subject, day]": stats.uniform(0, 99)},
+        ),
     ],
 )
 def test_the_moments_of_a_rho_near_its_bound(subjects, shift, priors):

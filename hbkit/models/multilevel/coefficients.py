@@ -129,12 +129,12 @@ class Coefficients:
         mean = (right @ mean[..., None])[..., 0] + pull * kept * miss
         return self._to_gamma @ right.swapaxes(-1, -2), mean, np.sqrt(kept)
 
-    def absorb(self, loading: Array) -> tuple[Array, Array]:
-        """The mean, and the variance in sigmas, of a loading (..., [X y], members)."""
+    def absorb(self, loading: Array) -> tuple[Array, Array, Array]:
+        """A loading (..., [X y], members)'s mean, that on the axes, and their variances."""
         axes, mean, sd = self._posterior
         along = axes.swapaxes(-1, -2) @ loading[..., :-1, :]
         means = np.einsum("...i,...ij->...j", mean, along) - loading[..., -1, :]
-        return means, np.einsum("...i,...ij->...j", sd**2, along**2)
+        return means, along, sd**2
 
     def draw(self, rng: np.random.Generator) -> Array:
         """gamma, for each value of sigma."""

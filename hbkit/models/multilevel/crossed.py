@@ -35,11 +35,9 @@ class Crossing:
         return self.links * self.variances
 
     def absorb(self, loading: Array) -> tuple[Array, Array]:
-        """Replace the deviations by their means: the loading left, and the variance added."""
+        """Put in the deviations' means: the loading left, and that on their eigenvectors."""
         own = self.vectors.swapaxes(-1, -2) @ loading[..., : self.count, :]
-        return loading[..., self.count :, :] - self.gains @ own, (self.variances @ own**2)[
-            ..., 0, :
-        ]
+        return loading[..., self.count :, :] - self.gains @ own, own
 
     def draw(self, outer: Array, sigma: Array, rng: np.random.Generator) -> Array:
         """Deviations (draws, groups), given the coefficients of the remaining columns."""

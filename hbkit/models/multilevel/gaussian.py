@@ -45,6 +45,14 @@ class Combinations:
         return Combinations(self.x[:, part], groups, self.sigmas, noise)
 
 
+class Factor(NamedTuple):
+    """Independent normals, which make a part of some combinations' uncertainty."""
+
+    loadings: Array  # (..., normals, members)
+    variances: Array  # (..., normals), in units of sigma squared
+    groups: Array | None = None  # if given, only members of one group share the normals
+
+
 class _Stage(NamedTuple):
     """One step of the algebra."""
 
@@ -136,16 +144,23 @@ class Gaussian:
         work: Callable[[Spreads], Array],
         spreads: Spreads,
         members: int = 0,
+        roominess: int = 1,
         is_merged: bool = False,
     ) -> Array:
-        """Apply `work` to few enough nodes at a time for its arrays to stay in the cache."""
+        """Apply `work` to few enough nodes at a time for its arrays to stay in the cache.
+
+        Work of many small steps is quicker with more `roominess`, and so fewer, larger tiles.
+        """
         shape: tuple[int, ...] = ()
         stages = self._stages
         if is_merged and self.nest.merged:
             stages = [stages[0]._replace(size=self.nest.merged.cost), *stages[1:]]
         for names, size, width in stages:
             shape = np.broadcast_shapes(shape, *(spreads[name].shape for name in names))
-            if prod(shape) > 1 and (cost := prod(shape) * (size + members * width)) > _TILE:
+            if (
+                prod(shape) > 1
+                and (cost := prod(shape) * (size + members * width) // roominess) > _TILE
+            ):
                 axis = next(k for k, length in enumerate(shape) if length > 1)
                 count = min(shape[axis], -(-cost // _TILE))
                 tiles = [
@@ -153,7 +168,7 @@ class Gaussian:
                     for part in np.array_split(np.arange(shape[axis]), count)
                 ]
                 return np.concatenate(
-                    [self.tiled(work, tile, members, is_merged) for tile in tiles], axis
+                    [self.tiled(work, tile, members, roominess, is_merged) for tile in tiles], axis
                 )
         return work(spreads)
 
@@ -180,34 +195,48 @@ class Gaussian:
 
         return self.tiled(work, spreads, is_merged=True)
 
+    def factoriser(self, wanted: Combinations) -> Callable[[Spreads], tuple[Array, list[Factor]]]:
+        """From spreads to the combinations' means and factors, but for new crossed groups'."""
+        width, count = self.nest.width, len(wanted)
+        start = [np.zeros((width, count))]
+        for grouping, t in self.crossed:
+            codes, z = wanted.groups.get(grouping.name, (NEW, np.zeros((t + 1, count))))
+            start.append((np.arange(len(grouping.keys))[:, None] == codes) * z[t])
+        first = np.concatenate([*start, self.basis.to_beta.T @ wanted.x, np.zeros((1, count))])
+        paths, offset = self._paths(wanted), self.basis.start @ wanted.x
+
+        def factorise(spreads: Spreads) -> tuple[Array, list[Factor]]:
+            levels, crossings, coefficients = self._solve(spreads, is_merged=not paths)
+            loading, factors = first, []
+            for depth, (own, groups) in paths.items():
+                loading, parts = levels[depth].absorb(loading, own, groups)
+                factors.append(Factor(parts, np.ones(parts.shape[-2]), groups))
+            loading = loading[..., width:, :]
+            for crossing in crossings:
+                loading, parts = crossing.absorb(loading)
+                factors.append(Factor(parts, crossing.variances[..., 0, :]))
+            mean, parts, variances = coefficients.absorb(loading)
+            return mean + offset, [*factors, Factor(parts, variances)]
+
+        return factorise
+
     @np.errstate(all="ignore")
     def moments(self, spreads: Spreads, wanted: Combinations) -> Array:
         """The mean and variance of each combination, given the spreads: (..., members, 2)."""
-        width, count = self.nest.width, len(wanted)
-        start, unknown = [np.zeros((width, count))], []
-        for grouping, t in self.crossed:
-            codes, z = wanted.groups.get(grouping.name, (np.full(count, NEW), None))
-            weights = np.zeros(count) if z is None else z[t]
-            start.append((np.arange(len(grouping.keys))[:, None] == codes) * weights)
-            unknown.append((codes == NEW) * weights**2)
-        first = np.concatenate([*start, self.basis.to_beta.T @ wanted.x, np.zeros((1, count))])
-        paths = self._paths(wanted)
+        factorise, unknown = self.factoriser(wanted), {}
+        for g, t in ((g, t) for g, t in self.crossed if g.name in wanted.groups):
+            codes, z = wanted.groups[g.name]
+            unknown[g.taus[t]] = (codes == NEW) * z[t] ** 2
 
         def work(spreads: Spreads) -> Array:
-            levels, crossings, coefficients = self._solve(spreads, is_merged=not paths)
-            loading, parts = first, [wanted.sigmas]
-            for depth, (own, groups) in paths.items():
-                loading, added = levels[depth].absorb(loading, own, groups)
-                parts.append(added)  # type: ignore[arg-type]
-            loading = loading[..., width:, :]
-            for crossing, (g, t), new in zip(crossings, self.crossed, unknown, strict=True):
-                loading, added = crossing.absorb(loading)
-                parts.append(added + spreads[g.taus[t]][..., None] ** 2 * new)
-            mean, added = coefficients.absorb(loading)
-            variance = (sum(parts) + added) * spreads["sigma"][..., None] ** 2 + wanted.noise
-            return np.stack(np.broadcast_arrays(mean + self.basis.start @ wanted.x, variance), -1)
+            mean, factors = factorise(spreads)
+            parts = [(v[..., None, :] @ each**2)[..., 0, :] for each, v, _ in factors]
+            parts += [spreads[name][..., None] ** 2 * new for name, new in unknown.items()]
+            variance = sum(parts, wanted.sigmas) * spreads["sigma"][..., None] ** 2 + wanted.noise
+            return np.stack(np.broadcast_arrays(mean, variance), -1)
 
-        return self.tiled(work, spreads, count, is_merged=not paths)
+        is_merged = not any(level.grouping.name in wanted.groups for level in self.nest.levels)
+        return self.tiled(work, spreads, len(wanted), is_merged=is_merged)
 
     def _paths(self, wanted: Combinations) -> dict[int, tuple[Array, Array]]:
         """From the first level that is involved outwards: its weights, and each member's group."""
@@ -282,28 +311,3 @@ class Gaussian:
             draws = np.flatnonzero(batch == k)
             own = {name: each[draws] for name, each in spreads.items()}
             yield draws, own | dict(zip(names, values[:, None], strict=True))
-
-    def leaving_out(self) -> Callable[[Spreads], Array]:
-        """`log_likelihood` without each outermost group in turn: (..., groups).
-
-        It is NaN where only that group informs a coefficient. No grouping may be crossed.
-        """
-        nest = self.nest
-        within, rows = nest.separate_squares(nest.residuals, 0), len(self.design.y)
-        counts = rows - nest.to_outermost(np.ones(rows), 0)
-        log_se = nest.to_outermost(np.broadcast_to(self.log_se, rows)[nest.order], 0)
-
-        def work(spreads: Spreads) -> Array:
-            levels, own = nest.solve(self.roots(spreads), nest.separate_squares, within)
-            gram = own.sum(axis=-3, keepdims=True)
-            others = Coefficients(self.basis, gram - own, spreads["sigma"][..., None])
-            shares = log_se + sum(
-                nest.to_outermost(np.log(d), depth) / 2
-                for depth, level in enumerate(levels, 1)
-                for d in level.diagonal
-            )
-            values = others.log_integral(counts) - (shares.sum(axis=-1, keepdims=True) - shares)
-            is_sound = others.pivots > 1e-4 * Coefficients(self.basis, gram, others.sigma).pivots
-            return np.where(is_sound.all(axis=0), values, np.nan)[..., nest.levels[-1].place]
-
-        return lambda spreads: self.tiled(work, spreads, within[..., 0].size)

@@ -13,27 +13,14 @@ from hbkit.engine.domain import POSITIVE, UNIT, Domain
 from hbkit.engine.lattice import Function, Lattice
 from hbkit.engine.lines import GridError
 from hbkit.engine.projection import Curve, project
+from hbkit.models.multilevel.charts import Chart, at_zero
 from hbkit.models.multilevel.design import Grouping
-from hbkit.models.multilevel.gaussian import Spreads
 from hbkit.models.multilevel.solution import Solution
-from hbkit.models.multilevel.spreads import CORRELATION, Chart, highest_moment, slope_of
+from hbkit.models.multilevel.spreads import CORRELATION, highest_moment, slope_of
 from hbkit.posterior.base import existing_moments
 from hbkit.posterior.distribution import Distribution
 
 Coordinate = Callable[[Chart, Sequence[Array]], Array]  # of a quantity, at nodes of the grid
-
-
-def at_zero(grouping: Grouping, spreads: Spreads, origin: float) -> dict[str, Array]:
-    """The coordinates of the intercept's tau and of rho, from spreads stated at `origin`."""
-    intercept, slope = (grouping.taus[t] for t in grouping.pair or ())
-    rho = spreads[grouping.rho]
-    # The intercept's deviation has a part that goes with the slope's, and a part of its own.
-    shared = rho * spreads[intercept] - origin * spreads[slope]
-    own = np.sqrt((1 - rho) * (1 + rho)) * spreads[intercept]
-    return {
-        intercept: np.log(np.hypot(shared, own)) + np.log(spreads["sigma"]),
-        grouping.rho: 2 * np.arcsinh(shared / own),
-    }
 
 
 def spread_marginal(solution: Solution, name: str, as_stated: bool = False) -> Distribution:
@@ -141,9 +128,8 @@ def _derived(
         values, masses = [], []
         for piece, lattice in zip(solution.pieces, lattices, strict=True):
             x = value(piece.chart, np.ix_(*lattice.nodes))
-            mass = lattice.mass.sum(tuple(np.flatnonzero(np.equal(x.shape, 1))))
             values.append(x.ravel())
-            masses.append(piece.share * mass.ravel())
+            masses.append(piece.share * lattice.summed_like(x).ravel())
         return np.concatenate(values), np.concatenate(masses)
 
     def points() -> tuple[Array, Array]:

@@ -124,7 +124,7 @@ class Inflation:
         """Replace a deviation by its mean given all that lies outside it.
 
         `loading` weighs the columns' coefficients, and `own` this level's deviation alone.
-        Returns the loading that remains, and the variance that this level adds.
+        Returns the loading that remains, and those on the standard normals that this level adds.
         """
         width, is_known = len(self.given), groups != NEW
         rows = [row[..., groups] * is_known for row in self.whiten(self.given)]
@@ -139,7 +139,7 @@ class Inflation:
             noise[i] = noise[i] - factor[..., groups] * noise[k]
         lengths = (_sum(left[..., k, :] * v for k, v in each.items()) for each in self.root)
         parts: list[Any] = [*lengths, *noise]
-        return loading - change, _sum(part**2 for part in parts)
+        return loading - change, np.stack(np.broadcast_arrays(*parts), axis=-2)
 
     def draw(self, inherited: Array, outer: Array, sigma: Array, rng: np.random.Generator) -> Array:
         """Deviations (draws, terms, groups): a draw from the prior, corrected by the data."""

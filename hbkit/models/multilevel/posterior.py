@@ -12,6 +12,7 @@ from hbkit.arrays import Array, Seed
 from hbkit.engine.hyperprior import Hyperprior
 from hbkit.inputs import whole
 from hbkit.models.multilevel import leave_out, simulation
+from hbkit.models.multilevel.averages import Averages
 from hbkit.models.multilevel.design import INTERCEPT, Grouping
 from hbkit.models.multilevel.gaussian import Combinations
 from hbkit.models.multilevel.marginals import spread_marginal, variance_share
@@ -38,7 +39,7 @@ class MultilevelPosterior(Fit):
 
     def __init__(self, model: Any, solution: Solution, defaults: frozenset[str]) -> None:
         self._model, self._solution, self._defaults = model, solution, defaults
-        self._design = solution.gaussian.design
+        self._design, self._averages = solution.gaussian.design, Averages(solution)
 
     @property
     def model(self) -> Any:
@@ -99,7 +100,7 @@ class MultilevelPosterior(Fit):
 
     @cached_property
     def _coefficients(self) -> Quantities:
-        return Quantities(self._solution, Combinations(np.eye(len(self._design.x))))
+        return Quantities(self._averages, Combinations(np.eye(len(self._design.x))))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _refitted, (self._model, self._design.table.frame(), self._design.se)
@@ -155,13 +156,13 @@ class MultilevelPosterior(Fit):
         return variance_share(self._solution, self._grouping(by))
 
     def _distribution(self, name: str, wanted: Combinations) -> Distribution:
-        return Quantities(self._solution, wanted).distribution(name)
+        return Quantities(self._averages, wanted).distribution(name)
 
     # Tables
 
     def _table(self, wanted: Combinations, level: float) -> Array:
-        batches = self._solution.batches(wanted)
-        return np.concatenate([Quantities(self._solution, each).table(level) for each in batches])
+        batches = self._averages.batches(wanted)
+        return np.concatenate([Quantities(self._averages, each).table(level) for each in batches])
 
     def summary(self, level: float = 0.9, kind: str = "central") -> pd.DataFrame:
         """A row for each coefficient and each spread: its mean, sd, median and interval.
@@ -203,7 +204,7 @@ class MultilevelPosterior(Fit):
         return self._groups(by, term, level, is_whole=True)
 
     def _means(self, wanted: Combinations) -> Array:
-        means = [self._solution.mixtures(b).moments[0] for b in self._solution.batches(wanted)]
+        means = [self._averages.mixtures(b).moments[0] for b in self._averages.batches(wanted)]
         return np.concatenate([np.zeros(0), *means])
 
     def _lines(self, grouping: Grouping) -> dict[str, Estimates]:
@@ -306,9 +307,9 @@ class MultilevelPosterior(Fit):
         """The log density of each new row's outcome, taken alone. Larger is better."""
         table = self._new_rows(rows, "observation", se, self._design.formula.outcome.columns)
         outcomes, scores = self._design.outcome(table)[0], []
-        for batch in self._solution.batches(self._forecasts(table, "observation", se, new_groups)):
+        for batch in self._averages.batches(self._forecasts(table, "observation", se, new_groups)):
             mine, outcomes = np.split(outcomes, [len(batch)])
-            scores.append(self._solution.mixtures(batch).logpdf(mine))
+            scores.append(self._averages.mixtures(batch).logpdf(mine))
         return pd.Series(np.concatenate(scores), table.index.copy(), name="log_predictive")
 
     def leave_one_out(self, by: str | None = None) -> pd.DataFrame:
@@ -319,7 +320,7 @@ class MultilevelPosterior(Fit):
         grouping = self._grouping(by)
         if len(grouping.keys) == 1:
             raise ValueError("Leaving one group out needs at least two groups.")
-        scores = leave_out.log_predictive(self._solution, grouping)
+        scores = leave_out.log_predictive(self._averages, grouping)
         return pd.DataFrame({"log_predictive": scores}, grouping.labels.copy())
 
     def sample(self, size: int, rng: Seed = None) -> Draws:
@@ -347,9 +348,13 @@ class MultilevelPosterior(Fit):
         known = {} if self._design.se is None else {"se": self._design.se}
         return pd.DataFrame({"outcome": self._design.y, **known})
 
-    def _with_priors(self, priors: dict[str, Any]) -> Self:
+    def _with_priors(self, priors: dict[str, Any], slack: float = 3) -> Self:
         changed = {n: Hyperprior(n, p, self._hyperpriors[n].domain) for n, p in priors.items()}
-        return type(self)(self._model, self._solution.under(changed), self._defaults - {*priors})
+        solution = self._solution.under(changed, slack)
+        return type(self)(self._model, solution, self._defaults - {*priors})
+
+    def _varied(self, prior: Hyperprior) -> Self:
+        return self._with_priors({prior.name: prior.given}, slack=30)
 
     def _as_stated(self, name: str) -> Distribution:
         if name in self._places:

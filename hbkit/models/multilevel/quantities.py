@@ -8,19 +8,20 @@ import numpy as np
 from hbkit.arrays import Array
 from hbkit.engine.domain import REAL
 from hbkit.inputs import fraction, require_interval_kind
+from hbkit.models.multilevel.averages import Averages
 from hbkit.models.multilevel.gaussian import Combinations
-from hbkit.models.multilevel.solution import Solution
 from hbkit.models.multilevel.spreads import highest_moment
 from hbkit.posterior.base import existing_moments
 from hbkit.posterior.distribution import Distribution
-from hbkit.posterior.intervals import shortest
+from hbkit.posterior.intervals import ends_and_medians
 
 
 class Quantities:
     """Several combinations, which share the work."""
 
-    def __init__(self, solution: Solution, wanted: Combinations) -> None:
-        self._solution, self._wanted, self.mixtures = solution, wanted, solution.mixtures(wanted)
+    def __init__(self, averages: Averages, wanted: Combinations) -> None:
+        self._solution, self._wanted = averages.solution, wanted
+        self.mixtures = averages.mixtures(wanted)
 
     @cached_property
     def _orders(self) -> Array:
@@ -43,14 +44,11 @@ class Quantities:
 
     def table(self, level: float, kind: str = "central") -> Array:
         """A row for each: its mean, sd, lower end, median and upper end."""
-        tail, mixtures = (1 - fraction("level", level)) / 2, self.mixtures
+        level, mixtures = fraction("level", level), self.mixtures
         require_interval_kind(kind)
         table = mixtures.moments[[0, 1, 0, 0, 0]]
         if len(members := np.flatnonzero(~mixtures.is_certain)):
-            q = np.repeat([tail, 0.5, 1 - tail], len(members))
-            table[2:, members] = mixtures.ppf(q, np.tile(members, 3)).reshape(3, -1)
-            if kind == "shortest":
-                table[2::2] = shortest(mixtures.ppf, mixtures.pdf, table.shape[1], level)
+            table[2:, members] = ends_and_medians(mixtures.ppf, mixtures.pdf, members, level, kind)
         existing = highest_moment(self._orders)
         table[0, existing < 1], table[1, existing < 2] = np.nan, np.inf
         return table.T

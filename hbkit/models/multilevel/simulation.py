@@ -3,9 +3,9 @@
 import numpy as np
 
 from hbkit.arrays import Array, blocks
+from hbkit.models.multilevel.charts import at_zero
 from hbkit.models.multilevel.design import INTERCEPT
 from hbkit.models.multilevel.gaussian import Spreads
-from hbkit.models.multilevel.marginals import at_zero
 from hbkit.models.multilevel.solution import Solution
 from hbkit.models.multilevel.spreads import CORRELATION, slope_of
 

@@ -1,19 +1,14 @@
-"""The spreads: their default priors, and the coordinates in which they go on the grid."""
+"""The spreads: their rough sizes, and their default priors."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
-from hbkit.arrays import Array
 from hbkit.engine.domain import POSITIVE, Domain
-from hbkit.engine.hyperprior import Hyperprior
-from hbkit.engine.modes import Dimension
 from hbkit.models.multilevel.design import INTERCEPT, Design, Grouping
-from hbkit.models.multilevel.gaussian import Gaussian, Spreads
+from hbkit.models.multilevel.gaussian import Gaussian
 from hbkit.priors import half_cauchy
 
 CORRELATION = Domain(-1, 1)
@@ -115,11 +110,15 @@ class Scales:
                 return float(np.hypot(1, g.z[j].mean() / (g.z[j].std() or 1)))
         return 1.0
 
-    def is_beyond_reach(self, name: str, bound: float) -> bool:
-        """Whether so many groups or rows speak against an sd this large that no mass gets there."""
-        counts = (len(g.keys) for g in self.design.groupings if name in g.taus)
-        count = next(counts, len(self.design.y)) - len(self.design.x)
-        return count > 20 and bound > 10 * self.plausible(name)[1]
+    def lines(self, grouping: Grouping, term: int) -> tuple[float, float]:
+        """About the sd of the groups' own levels, and of their slopes, noise included."""
+        codes, z, residuals = grouping.codes, grouping.z[term], self.gaussian.residuals
+        counts = np.bincount(codes)
+        z = z - (np.bincount(codes, z) / counts)[codes]
+        level = np.sqrt(np.sum(np.bincount(codes, residuals) ** 2 / counts) / len(z))
+        squares = np.bincount(codes, z * z) + 1e-300
+        slope = np.sqrt(np.sum(np.bincount(codes, z * residuals) ** 2 / squares) / squares.sum())
+        return max(level, self.noise / np.sqrt(counts.mean())), slope
 
     def plausible(self, name: str) -> tuple[float, float]:
         """Values of an sd between which the likelihood can have a peak."""
@@ -132,96 +131,6 @@ class Scales:
         count = next(len(g.keys) for g in design.groupings if name in g.taus)
         least, unit = self.noise * count**0.25 / len(design.y) ** 0.5 / 3, self.units[name] or 1
         return least / unit, most / unit * self.leverage(name)
-
-
-@dataclass(frozen=True)
-class Shear:
-    """Straightens the ridge that an intercept stated far from the data makes with its slope.
-
-    There, the intercept's sd is almost `distance` times the slope's, and rho is almost -1 or 1.
-    """
-
-    intercept: str
-    slope: str
-    rho: str
-    distance: float  # from 0 to the mean of the slope's predictor
-    size: float  # about the sd of the groups' lines at that mean
-
-    def apply(self, w: dict[str, Array]) -> Array:
-        """Move the coordinates, and return the log of the Jacobian."""
-        growth = np.log1p(abs(self.distance) * np.exp(w[self.slope]) / self.size)
-        w[self.intercept] = np.log(self.size) + growth + w[self.intercept] * np.exp(-growth)
-        w[self.rho] = w[self.rho] - 2 * np.sign(self.distance) * growth
-        return np.asarray(-growth)
-
-
-@dataclass(frozen=True)
-class Chart:
-    """Coordinates for the free spreads, on one smooth piece of each prior."""
-
-    priors: Mapping[str, Hyperprior]
-    pieces: dict[str, Domain]  # in the order of the grid's axes
-    is_relative: bool  # whether a tau's coordinate is that of tau / sigma
-    shear: Shear | None = None
-
-    def dimensions(self, scales: Scales, orders: Mapping[str, float]) -> list[Dimension]:
-        return [self._dimension(name, scales, orders.get(name)) for name in self.pieces]
-
-    def _dimension(self, name: str, scales: Scales, order: float | None) -> Dimension:
-        piece = self.pieces[name]
-        if self.shear and name in (self.shear.intercept, self.shear.rho):
-            return Dimension(name, piece, -4, 4)
-        if order is None:
-            return Dimension(name, piece, -4, 4, 0, (piece.value, piece.coordinate))
-        least, most = scales.plausible(name)
-        for middle, width in self.priors[name].humps:
-            least, most = min(least, middle / 2), max(most, 2 * middle * (width < middle / 3))
-        unit = 1 if self.is_direct(name) else scales.noise
-        least, most = least / unit, most / unit
-        low, high = piece.near(np.array([least, most]), np.array([least, most / 30]))[0]
-        floor = (scales.resolution(name) / unit) ** 2
-        # Answers depend on an sd through the log of its square plus a sampling variance.
-        smooth = (
-            lambda w: np.log1p(piece.value(w) ** 2 / floor),
-            lambda v: piece.coordinate(np.sqrt(floor * np.expm1(v))),
-        )
-        moment = highest_moment(order) if piece.high == np.inf else 0
-        ends = min(low, high - 2), max(high, low + 2)
-        return Dimension(name, piece, *ends, moment, smooth)
-
-    def is_direct(self, name: str) -> bool:
-        """Whether an axis of the grid is this spread's own coordinate."""
-        is_sheared = self.shear and name in (self.shear.intercept, self.shear.rho)
-        return not is_sheared and not (self.is_relative and name.startswith("tau["))
-
-    def _unsheared(self, nodes: Sequence[Array]) -> tuple[dict[str, Array], Array | float]:
-        w = dict(zip(self.pieces, nodes, strict=True))
-        return w, self.shear.apply(w) if self.shear else 0.0
-
-    def coordinates(self, nodes: Sequence[Array]) -> dict[str, Array]:
-        """Each free spread's own coordinate."""
-        w = self._unsheared(nodes)[0]
-        return {
-            n: v + w["sigma"] if self.is_relative and n[:4] == "tau[" else v for n, v in w.items()
-        }
-
-    def log_prior(self, nodes: Sequence[Array]) -> Array | float:
-        total = self._unsheared(nodes)[1]
-        for name, w in self.coordinates(nodes).items():
-            total = total + self.priors[name].log_density(self.pieces[name], w)
-        return total
-
-    def spreads(self, nodes: Sequence[Array]) -> Spreads:
-        """The values at these nodes of the grid, as `Gaussian` takes them."""
-        shape, w = (1,) * (nodes[0].ndim if nodes else 0), self._unsheared(nodes)[0]
-        values = {"sigma": np.ones(shape)} | {
-            name: self.pieces[name].value(w[name]) if name in w else np.full(shape, prior.fixed)
-            for name, prior in self.priors.items()
-        }
-        for name, prior in self.priors.items():
-            if name[:4] == "tau[" and prior.fixed != 0 and not (self.is_relative and name in w):
-                values[name] = values[name] / values["sigma"]
-        return values
 
 
 def highest_moment(order: Any) -> Any:
