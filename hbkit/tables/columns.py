@@ -30,7 +30,7 @@ _LAYOUTS = {  # in order of preference, each with the measures that it can be tu
 }
 LAYOUTS = {tuple(x.split()): to.split() for xs, to in _LAYOUTS.items() for x in xs.split(",")}
 ROLES = [*dict.fromkeys(role for layout in LAYOUTS for role in layout)]
-_PAPERS = "study studyorsubgroup studlab slab paper article publication citation"
+_PAPERS = "study studyorsubgroup studlab slab paper article publication citation reference"
 STUDIES = f"{_PAPERS} trial author firstauthor authoryear"
 LABELS = f"label labels rockettype {_PAPERS} name author authors school site hospital centre center"
 LABELS += " clinic lab player subject group trial experiment id arm variant treatment"
@@ -147,7 +147,7 @@ def _check_one_arm(table: TextTable, roles: Roles) -> None:
     """Refuse if another arm has such a column too, or if two columns are a control's."""
     unused = [(x, filled(table, i)) for i, x in enumerate(table.header) if i not in roles.values()]
     numeric = [heading for heading, cells in unused if {*cells} - {"0"} and not is_text(cells)]
-    controls = [x for x in numeric if any(CONTROL.search(word) for word in words(x) if word[2:])]
+    controls = [x for x in numeric if re.search(f"{CONTROL.pattern}|2$", " ".join(words(x)))]
     is_arm = re.compile(f"{CONTROL.pattern}|{TREATED.pattern}|^[02b]$").search
     wanted = [*roles] if "events" in roles else [*roles][:1]
     stray = [x for x in numeric for role, arm in claims(x) if role in wanted and is_arm(arm)]

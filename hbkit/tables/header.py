@@ -1,12 +1,13 @@
 """What the header says as a whole: with the row above it, and the cells that it heads."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import zip_longest
 
 from hbkit.tables import columns
-from hbkit.tables.headings import claims
+from hbkit.tables.headings import bare, claims
 from hbkit.tables.text import TextTable, normalise
 
 _NUMBER = r"([-−–+]?\d*[.,]?\d+)"
@@ -44,6 +45,9 @@ def completed(table: TextTable) -> TextTable:
             arm = above or arm
             if heading and table.header.count(heading) > 1:
                 header[i] = f"{arm} {heading}"
+    stems = Counter(map(bare, filter(claims, header)))
+    if sum(count > 1 for count in stems.values()) > 1:  # "Events (saline)" has an arm, not a unit
+        header = [re.sub(r" ?[(\[](.*).$", r" \1", x) if stems[bare(x)] > 1 else x for x in header]
     is_named = claims(header[0]) and columns.is_text(table.column(0, columns.SAMPLE))
     if is_named and all(len(row) == len(header) + 1 and row[-1] for row in cells.values()):
         return replace(table, header=["", *header])  # R's row names, without quotation marks

@@ -14,7 +14,8 @@ from hbkit.tables.headings import bare, claims, measure_of
 from hbkit.tables.rows import Rows
 from hbkit.tables.text import TableError
 
-_VAGUE = re.compile("(point|effect)?est(imates?)?|effect")
+_VAGUE = re.compile("(point|effect)?est(imates?)?|effect|(?P<size>es|effectsize)")
+_RATIO = re.compile(r"(?<![A-Z])(OR|RR|HR|IRR)(?![A-Za-z])|(?i:(?<![a-z])ratio(?!n))")  # "OR_adj"
 _MEANINGS = {  # of --measure and --se-of
     "smd": "if the studies measured on different scales",
     "mean_difference": "if they all measured in the same units",
@@ -79,6 +80,7 @@ def _scale(rows: Rows, y: Any, se: Any, given: str | None, lower: Any, upper: An
     """What --se-of should be, going by the headings and by the file's intervals or tests."""
     title, spread, *_ = (rows.table.header[i] for i in rows.roles.values())
     (named, is_ratio), is_vague = measure_of(title), _VAGUE.fullmatch(bare(title))
+    is_ratio = is_ratio or bool(_RATIO.search(title) and not re.search("log|ln", title, re.I))
     if not is_ratio and (named or (y <= 0).any() or "ratio" not in (given or "ratio")):
         return "estimate"
     if (is_ratio or is_vague) and re.search("log|ln", spread, re.I):
@@ -95,7 +97,7 @@ def _scale(rows: Rows, y: Any, se: Any, given: str | None, lower: Any, upper: An
         choices = ("ratio", "estimate") if "lower" in rows.roles else ("log", "ratio", "estimate")
         raise TableError(problem, [(_MEANINGS[x], {"se_of": x}) for x in choices])
     is_said = any(measure_of(x)[1] for x in rows.table.cells[y.index[0]] if x != rows.labels[0])
-    if not shown and (is_said or (is_vague and _resemble_ratios(y, se))):
+    if not shown and (is_said or (is_vague and _resemble_ratios(y, se, not is_vague["size"]))):
         advice = "If it holds ratios, give --se-of log; if not, --se-of estimate."
         rows.alerts.append(f"{title!r} is all positive, and is fitted as it stands. {advice}")
     return shown or "estimate"
@@ -104,7 +106,7 @@ def _scale(rows: Rows, y: Any, se: Any, given: str | None, lower: Any, upper: An
 def _shown_by_intervals(y: Any, se: Any, lower: Any, upper: Any, is_ratio: bool) -> str:
     off_middle = abs(y - (lower + upper) / 2).sum()
     off_log_middle = abs(y - (lower * upper) ** 0.5).sum()
-    is_visible = off_middle > np.nansum(upper - lower) / 100 and not (lower <= 0).any()
+    is_visible = off_middle > np.nansum(upper - lower) / 100 and not (lower < 0).any()
     is_ratio = is_ratio or (is_visible and off_log_middle < off_middle / 2)
     fits_plain = 1.6 < ((upper - lower) / se / 2).median() < 2.7  # at a level of 90% to 99%
     fits_logs = abs(np.log(upper / lower) / se / 2 - 1.96).median() < 0.2  # at 95%
@@ -120,11 +122,11 @@ def _shown_by_tests(y: Any, se: Any, statistic: Any, p_value: Any) -> str:
     return min(gaps, key=gaps.__getitem__) if min(gaps.values()) < 0.1 else ""  # within a tenth
 
 
-def _resemble_ratios(y: Any, se: Any) -> bool:
+def _resemble_ratios(y: Any, se: Any, is_lenient: bool) -> bool:
     """Whether the errors suit the logarithms better. Near 1, or near 0, less evidence will do."""
     sds = [(x, np.sqrt(se**2 + max(np.var(x) - np.mean(se**2), 0))) for x in (y, np.log(y))]
     plain, logged = (stats.norm.logpdf(x, x @ s**-2 / (s**-2).sum(), s).sum() for x, s in sds)
     is_near_one = len(y) > 3 and y.median() > 0.5 and np.mean(abs(y - 1) < 2 * se) > 1 / 3
     needed = -1 if is_near_one else 1 if y.mean() < 2 * y.std() else 2  # in log likelihood
     is_usual = 0.03 < se.median() < 1  # for the error of a log ratio
-    return is_usual and logged - np.log(y).sum() - plain > needed
+    return is_usual and logged - np.log(y).sum() - plain > (needed if is_lenient else 2)

@@ -166,6 +166,18 @@ def test_bare_ratios_far_below_1_get_the_warning_and_honest_estimates_seldom_do(
     assert sum(is_warned(rng.normal(0.2, se), se) for se in errors) <= 3
 
 
+@pytest.mark.parametrize("heading", ["Pooled OR", "RR_adj", "Prevalence ratio"])
+def test_naming_a_ratio_of_an_unusual_heading_still_asks_for_its_scale(read, heading):
+    found = readings(read, f"study,{heading},se\nA,2,0.3", estimate=heading)
+    assert found == [{"se_of": "log"}, {"se_of": "ratio"}]
+
+
+def test_unknown_arms_in_brackets_are_offered_both_ways(read):
+    content = "trial,Events (tea),N (tea),Events (coffee),N (coffee)\nA,10,50,20,50"
+    effects = [read(content, **each).frame.estimate["A"] for each in readings(read, content)]
+    assert effects == pytest.approx([LOG_OR[0], -LOG_OR[0]])
+
+
 def test_a_cell_that_names_a_ratio_gets_a_warning(read):
     assert "--se-of log" in read("study,ES,se,measure\nA,0.2,0.1,OR").alerts[0]
 
@@ -219,6 +231,9 @@ def test_arms_that_the_headings_do_not_settle_are_offered_both_ways(read):
         ("study,mean,se,control_mean,control_se\nA,1,1,2,1", "seems to be a second arm"),
         ("study,events,n,ev_sham,tot_sham\nA,1,9,2,9", "seems to be a second arm"),
         ("study,events,n\nA drug,1,9\nA placebo,2,9\nB drug,1,8\nB placebo,3,9", "arms of trials"),
+        ("study,events,n,ev2,tot2\nA,1,9,2,9", "seems to be a second arm"),
+        ("study,effect,lower,upper\nA,0.8,0.5,1.3\nB,1.5,1,2.3\nC,0.1,0,0.8", "lopsided"),
+        ("Reference,yi,vi\nLee,1,1\nLee,2,1\nLee,3,1", "share a label"),
         ("study,type,yi,sei\nA,SMD,1,1\nB,MD,9,3\nC,SMD,1,2", "different things"),
         ("term,estimate,std.error\n(Intercept),9,1\nage,1,1\nsex,2,1", "different things"),
         ("study,mean,se,mean_b,se_b\nA,1,1,2,1", "seems to be a second arm"),
