@@ -24,8 +24,8 @@ HIDDEN_HINT = (
 )
 
 NO_RESULT = (
-    "is None. Either your function has no answer yet, or for such inputs it gives None where a "
-    "value is needed. Does every path reach a `return`, even if a loop runs out?"
+    "is None, but these inputs have a value. If your function gives None on purpose, check the "
+    "condition for that. If not, it has no answer yet here: does every path reach a `return`?"
 )
 
 
@@ -85,6 +85,8 @@ def _diagnose(fault: Fault, read: Read, wrong: Read) -> Fault:
         return replace(fault, mistake=known[0])
     fault = replace(fault, guesses=tuple(known))
     slip = slips.slip_in(wrong)
+    if slip in {each.name for each in slips.SLIPS} and not is_telling(wrong):
+        return replace(fault, guesses=fault.guesses or (str(slip),))
     if slip == "nan" or (slip and (len(known) == 1 or not suspects(read, withheld=True))):
         return replace(fault, mistake=slip)
     if suspects(read, withheld=True):

@@ -5,7 +5,8 @@ import math
 from hbkit.checks.seal import Fingerprints
 from hbkit.checks.values import Items
 
-NEARLY_WHOLE = 1e-5  # as a probability is, far out in a tail
+SIMPLEST = 1 / 12  # its multiples include the whole numbers, halves, thirds and quarters
+NEARLY = 1e-5  # a probability far out in a tail is as good as 0
 
 Read = list[tuple[Fingerprints, Items]]  # the values of one call of `check`
 
@@ -57,8 +58,9 @@ def side_by_side(read: Read) -> list[str]:
 
 
 def is_telling(read: Read) -> bool:
-    """Many mistakes share a choice, a whole number or nan, but few share another number."""
-    return any(math.isfinite(x) and abs(x - round(x)) > NEARLY_WHOLE for x in _wrong_numbers(read))
+    """Many mistakes share a choice, a simple fraction or nan, but few share another number."""
+    numbers = filter(math.isfinite, _wrong_numbers(read))
+    return any(abs(math.remainder(x, SIMPLEST)) > NEARLY for x in numbers)
 
 
 def _wrong_numbers(read: Read) -> list[float]:

@@ -34,7 +34,7 @@ replace = { "= trial" = "= 3 * trial" }
 [[spread.wrong]]
 mistake = "seven"
 hint = "Seven."
-replace = { "trial.tau" = "7" }
+replace = { "trial.tau" = "7 / 3" }
 
 [[spread.wrong]]
 mistake = "low-plus-one"
@@ -112,8 +112,8 @@ def test_a_slip_that_is_only_near_is_not_named(told):
     assert all("square root" in str(failure) for failure in failures)
 
 
-def test_a_whole_number_is_too_little_to_name_a_mistake_by(told):
-    failure = told("high = 7; wide = True")
+def test_a_simple_fraction_is_too_little_to_name_a_mistake_by(told):
+    failure = told("high = 7 / 3; wide = True")
     assert failure.mistake is None
     assert "same answer: Seven." in str(failure)
 
