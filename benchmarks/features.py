@@ -60,6 +60,7 @@ def null_fields() -> Iterator[tuple[str, Callable[[], Any]]]:
     rng = np.random.default_rng(0)
     for name, studies, share, mu in (
         ("100 nearly null", 100, 0.02, None),
+        ("300 nearly null", 300, 0.02, None),
         ("100, half real", 100, 0.5, None),
         ("25 null, Cauchy mu", 25, 0, stats.cauchy()),
     ):
@@ -80,6 +81,19 @@ def equal_groups() -> Iterator[tuple[str, Callable[[], Any]]]:
     yield "2,000 rates", partial(hb.PoissonGammaHierarchy().fit, events=events, exposure=size)
 
 
+def rare_events() -> Iterator[tuple[str, Callable[[], Any]]]:
+    """With almost no events, the posterior has long tails on both axes."""
+    rng, vague = np.random.default_rng(3), stats.gamma(0.01, scale=100)
+    counts, rates = hb.BetaBinomialHierarchy, hb.PoissonGammaHierarchy
+    for groups in 30, 1000:
+        size = rng.integers(50, 3000, groups)
+        events = rng.binomial(size, 1.5e-3 / groups)
+        yield f"{groups:,} counts", partial(counts().fit, events=events, trials=size)
+        yield f"{groups:,} rates", partial(rates().fit, events=events, exposure=size)
+    yield "no events, vague mu", partial(rates(mu=vague).fit, events=0 * size, exposure=size)
+    yield "no events, vague s", partial(rates(s=vague).fit, events=0 * size, exposure=size)
+
+
 def timed(fit: Callable[[], Any], names: Iterable[str]) -> dict[str, str]:
     times = {"fit": cpu(fit, 5)} | {name: cpu(partial(FEATURES[name], fit())) for name in names}
     return {name: f"{1e3 * t:.0f} ms ({t / times['fit']:.0f}x)" for name, t in times.items()}
@@ -92,8 +106,12 @@ def main() -> None:
         model, data = simulate(kind, groups)
         table[f"{groups:,} {kind}"] = timed(partial(model().fit, **data), FEATURES)
     print(pd.DataFrame(table).to_string())
-    names = "print", "summary", "summary, shortest", "sample(1000)", "predict"
-    for title, fits in ("The null mixture", null_fields()), ("No spread", equal_groups()):
+    common = "print", "summary", "summary, shortest", "sample(1000)", "predict", "prior_sensitivity"
+    for title, fits, names in (
+        ("The null mixture", null_fields(), common),
+        ("No spread", equal_groups(), common),
+        ("Rare events", rare_events(), (*common, "group.cdf, 400 points", "prob_best", "ranks")),
+    ):
         print(f"\n{title}")
         print(pd.DataFrame({name: timed(fit, names) for name, fit in fits}).to_string())
 

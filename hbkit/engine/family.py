@@ -78,19 +78,23 @@ class Family(ABC):
     def _settled(self, x: Array, member: Array, with_cdf: bool) -> Array:
         values, pending = np.full(len(x), np.nan), np.ones(len(x), bool)
         floor = np.full(len(x), 30 * _FLOOR) if with_cdf else 1e-6 / self.bulk(member)[1]
-        tries = 0
+        tries, slopes = 0, np.zeros(len(x))
         rules = self.rules(member)
         while pending.any():
             rule, suits, leeway, is_checked = next(rules)
             todo = np.flatnonzero(pending & suits)
-            new = self.evaluate(rule, x[todo], member[todo], with_cdf)[0 if with_cdf else 1]
+            cdf, pdf = self.evaluate(rule, x[todo], member[todo], with_cdf)
+            new = cdf if with_cdf else pdf
             if is_checked:
                 values[todo], pending[todo] = new, np.isnan(new)
                 continue
             size = np.minimum(new, 1 - new) if with_cdf else new
             allowed = self._agreement(leeway, x[todo], member[todo]) * size + floor[todo]
             pending[todo] = ~(np.abs(new - values[todo]) <= allowed)
-            values[todo] = new
+            if with_cdf and leeway < 1:  # two poor rules' CDFs can cross by chance
+                slope = 10 * _AGREEMENT * (pdf + 1 / self.bulk(member[todo])[1])
+                pending[todo] |= np.abs(pdf - slopes[todo]) > slope
+            values[todo], slopes[todo] = new, pdf
             # A density can be infinite at a point, where no two rules would ever agree.
             tries += leeway == 1
             pending &= with_cdf or tries < 2

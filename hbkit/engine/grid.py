@@ -52,10 +52,11 @@ class WeightedPoints:
     @classmethod
     def of(cls, sheet: Sheet, share: float) -> "WeightedPoints":
         """The nodes of a sheet that hold any mass to speak of."""
-        kept = np.nonzero(sheet.mass > 1e-11 / sheet.mass.size)
+        mass = sheet.mass if sheet.inner else _pooled_rows_merged(sheet)
+        kept = np.nonzero(mass > 1e-11 / mass.size)
         return cls(
             sheet.points.take(kept),
-            share * sheet.mass[kept] / sheet.mass[kept].sum(),
+            share * mass[kept] / mass[kept].sum(),
             sheet,
             share,
             kept[0],
@@ -63,6 +64,15 @@ class WeightedPoints:
 
 
 Rule = list[WeightedPoints]
+
+
+def _pooled_rows_merged(sheet: Sheet) -> Array:
+    """Where the centre integrates out, one row serves for all whose spread is as good as none."""
+    points, mass = sheet.points, sheet.mass.copy()
+    if law := sheet.problem.likelihood.variance_law(1):
+        pooled = np.flatnonzero(law[0] * points.spread ** law[1] < 1e-10 * points.centre_var)
+        mass[pooled[-1:]], mass[pooled[:-1]] = mass[pooled].sum(), 0
+    return mass
 
 
 def _shares(sheets: list[Sheet]) -> Array:

@@ -109,7 +109,7 @@ class Span:
         size = 2 * fft.next_fast_len(len(self.t), real=True)
         amplitudes = np.abs(fft.rfft(masses, size)).sum(axis=0)
         factor = size / 2 / (1 + np.flatnonzero(amplitudes > _ROUGHNESS / 10)[-1])
-        return float(min(factor, 6)) if factor > 1.3 else 1.0
+        return float(np.clip(factor, 1, 6))
 
     def improved(self, importance: Array, noise: float = 0, slack: float = 1) -> "Span":
         """A better span for lines whose nodes hold `importance`; this span if it is adequate.

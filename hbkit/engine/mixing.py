@@ -17,6 +17,7 @@ from scipy.special import ndtr
 from hbkit.arrays import Array, blocks
 from hbkit.engine.bumps import Bump
 from hbkit.engine.conditional import Conditional
+from hbkit.engine.domain import POSITIVE, UNIT
 from hbkit.engine.laws import Ordered
 from hbkit.engine.likelihood import Points
 from hbkit.engine.lines import Lines
@@ -24,7 +25,7 @@ from hbkit.engine.sheet import Sheet
 
 _WIDE = 1.1  # cells. The trapezoid rule gives nine digits of a bump with this sd
 _CLIFF = 0.6  # on a log or logit axis, even the broadest law ends as steeply as this sd would
-_BELL = 0.2  # and there, one with a larger sd is lopsided
+_BELLS = {POSITIVE: 0.2, UNIT: 0.1}  # and there, a bump with a larger sd outruns its lattice
 _NEGLIGIBLE = 1e-14  # a node's mass
 _MAX_REFINEMENT = 64
 _SPACING = 0.8
@@ -113,7 +114,7 @@ class Mixture:
         """Each bump's sd; whether it is a whole bell; and its position and width, in cells."""
         points = self._points(w, self.spread[row, 0])
         sd = cast(Ordered, self.population.at(points)).bump().sd + 0 * w
-        is_bell, width = sd < (np.inf if self.axis.is_linear else _BELL), sd
+        is_bell, width = sd < _BELLS.get(self.axis, np.inf), sd
         if not self.axis.is_linear:
             width = 1 / np.hypot(1 / sd, 1 / _CLIFF)
         if (piece := self.lines.axis) != self.axis:  # cells shrink without limit near its ends

@@ -23,7 +23,7 @@ _RUNNING = (
     / _WEIGHTS[:, None]
 )
 _AROUND = np.arange(-4, 5)
-_BAND = 100  # variables that are evaluated together, on the panels that any of them reaches
+_BAND = 200_000  # variables times nodes. A band shares the panels that any of its variables reaches
 
 
 def shares_below(laws: Any, counts: Array, weights: Array) -> Array:
@@ -101,7 +101,8 @@ class _Panels:
 
     def bands(self) -> Iterator[tuple[Array, slice, Array]]:
         """Some variables, the nodes that they reach, and their probabilities at those."""
-        for members in np.split(self.order, range(_BAND, len(self.order), _BAND)):
+        band = int(np.clip(_BAND / self.offsets.shape[1], 12, 100))
+        for members in np.split(self.order, range(band, len(self.order), band)):
             low, high = self.low[:, members].min(axis=1), self.high[:, members].max(axis=1)
             first = max((self.edges <= low[:, None]).sum(axis=1).min() - 1, 0)
             last = (self.edges < high[:, None]).sum(axis=1).max()

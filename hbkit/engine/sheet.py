@@ -283,10 +283,9 @@ class Sheet:
         """How many times longer the outer and inner steps could be, were it not for the moments."""
         if self.mass.size < _LARGE or not self.inner:
             return np.ones(2)
-        rows = self.mass.sum(axis=1)[None]
-        return np.array(
-            [self.outer.span.spare(rows) if self.outer else 1, self.inner.span.spare(self.mass)]
-        )
+        outer = self.outer.span.spare(self.mass.sum(axis=1)[None]) if self.outer else 1
+        factors = np.array([outer, self.inner.span.spare(self.mass)])
+        return factors if factors.prod() > 2 else np.ones(2)  # a new sheet has its cost
 
     def scaled(self, outer: float, inner: float) -> "Sheet":
         """The same region with each step multiplied by a factor."""

@@ -8,6 +8,7 @@ from hbkit.engine.likelihood import Points
 from hbkit.engine.sheet import Sheet
 
 _WIDEST = 0.5  # standard deviation of log spread; beyond it, polynomials fit poorly
+_NEAR = 0.2  # in log spread; within it, polynomials fit however many sds that is
 _REMOTE_MASS = 1e-7  # beyond 7 sd. Gauss rules of every order can overlook such mass alike
 
 
@@ -49,17 +50,19 @@ class Sketcher:
         """A sketcher, unless the posterior is too broad or too long-tailed for one."""
         if not sheet.outer:
             return None
-        w, mass = sheet.outer.w[0], sheet.outer.share[0]
+        # The log, not the sheet's coordinate, in which a pile at a prior's bound has a long tail.
+        w, mass = np.log(sheet.points.spread[:, 0]), sheet.outer.share[0]
         if mass @ (w - mass @ w) ** 2 > _WIDEST**2:
             return None
         sketcher = cls(sheet, w, largest)
-        remote = sketcher.outer.remote + (sketcher.inner.remote if sheet.inner else 0)
+        is_remote = (np.abs(sketcher.outer.values[1]) > 7) & (np.abs(w - mass @ w) > _NEAR)
+        remote = mass @ is_remote + (sketcher.inner.remote if sheet.inner else 0)
         return sketcher if remote < _REMOTE_MASS else None
 
     def rule(self, order: int) -> tuple[Points, Array]:
         sheet, problem = self.sheet, self.sheet.problem
         w, outer_basis = self.outer.gauss(order)
-        spread = problem.spread_axis.value(w)
+        spread = np.exp(w)
         if collapsed := problem.collapse(spread):
             return collapsed[1], outer_basis @ sheet.mass[:, 0]
         residual, inner_basis = self.inner.gauss(order)

@@ -19,7 +19,7 @@ MAX_EXPECTED = 1e18  # the largest Poisson mean that NumPy draws from
 LOG_TWO_PI = np.log(2 * np.pi)
 _LOG_ROOT_TWO_PI = LOG_TWO_PI / 2
 _LARGE = 300  # with its shapes above this, the saddlepoint gives a CDF to eight digits
-_NODES_AN_OCTAVE = 14
+_OCTAVES, _THINNED = 3, 22  # so many Chebyshev nodes give every digit over so many octaves
 
 
 def stirling_error(x: Array) -> Array:
@@ -82,7 +82,7 @@ def thinned(values: Array, weights: Array) -> tuple[Array, Array]:
     """Fewer values, and weights that give the same sum of anything smooth in log(value).
 
     `values` are positive, and `weights` has rows of as many. Equal values are merged, and a few
-    Chebyshev nodes stand for each crowded octave. The result is sorted.
+    Chebyshev nodes stand for each crowded stretch. The result is sorted.
     """
     if len(pieces := list(blocks(len(values), 1))) > 1:  # sorting is quick only in the cache
         values, weights = _joined([thinned(values[each], weights[:, each]) for each in pieces])
@@ -90,16 +90,16 @@ def thinned(values: Array, weights: Array) -> tuple[Array, Array]:
     weights = np.array([np.bincount(place, each, len(values)) for each in weights], float)
     if len(values) <= 100:
         return values, weights
-    nodes = chebyshev.chebpts1(_NODES_AN_OCTAVE)
-    basis = chebyshev.chebvander(nodes, _NODES_AN_OCTAVE - 1)
-    cuts = np.flatnonzero(np.diff(np.frexp(values)[1])) + 1
+    nodes = chebyshev.chebpts1(_THINNED)
+    basis = chebyshev.chebvander(nodes, _THINNED - 1)
+    cuts = np.flatnonzero(np.diff(np.floor(np.log2(values) / _OCTAVES))) + 1
     parts = []
     for some, theirs in zip(np.split(values, cuts), np.split(weights, cuts, -1), strict=True):
-        if len(some) > _NODES_AN_OCTAVE:
-            start = 2.0 ** (np.frexp(some[0])[1] - 1)
-            terms = chebyshev.chebvander(2 * np.log2(some / start) - 1, _NODES_AN_OCTAVE - 1)
-            moments = theirs @ terms
-            some, theirs = start * 2 ** ((nodes + 1) / 2), np.linalg.solve(basis.T, moments.T).T
+        if len(some) > _THINNED:
+            width = np.log(some[-1] / some[0])
+            terms = chebyshev.chebvander(2 * np.log(some / some[0]) / width - 1, _THINNED - 1)
+            some = some[0] * np.exp(width * (nodes + 1) / 2)
+            theirs = np.linalg.solve(basis.T, (theirs @ terms).T).T
         parts.append((some, theirs))
     return _joined(parts)
 

@@ -40,13 +40,15 @@ class Tabulation:
     def curves(self, x: Array, group: Array, width: Array | None = None) -> tuple[Array, Array]:
         """Each group's mass up to its own x, and its density there.
 
-        Given the groups' widths, a density that lacks six digits on that scale is NaN.
+        What the table cannot tell is NaN. Given the groups' widths, so is a density that lacks six
+        digits on that scale.
         """
         group = self._own(group)
         below, density, error = self.panels.curves(x, group)
         if width is not None:
             density[~(error < 2e-6 * (density + 1 / width))] = np.nan
-        return self.first[group] + below, density
+        is_unknown = (below < 1e-14) & (self.first[group] > 1e-10)  # before the first panel
+        return np.where(is_unknown, np.nan, self.first[group] + below), density
 
     def quantiles(self, mass: Array, group: Array) -> Array:
         """The coordinate w below which each group has its own `mass`."""

@@ -16,7 +16,7 @@ from hbkit.engine.domain import Domain
 from hbkit.engine.hyperprior import Hyperprior
 from hbkit.engine.lines import GridError
 from hbkit.inputs import fraction
-from hbkit.posterior.distribution import Distribution
+from hbkit.posterior.distribution import Distribution, shared_digits
 
 COLUMNS = ("mean", "sd", "lower", "median", "upper")
 MATERIAL = 0.15  # a move of this share of a 90% interval's width, about half an sd, matters
@@ -98,11 +98,12 @@ class Fit(ABC):
         return describe({name: self.marginal(name) for name in self.priors}, 0.9)
 
     def __repr__(self) -> str:
-        table = self._glance._overview().to_string(float_format="{:#.4g}".format)
+        cells, widths = _as_text(self._glance._overview()), [len(name) + 1 for name in COLUMNS]
+        table = cells.to_string(formatters=[str] * len(COLUMNS), col_space=widths)
         return "\n".join(filter(None, [*self._heading(), table, self.prior_note()]))
 
     def _repr_html_(self) -> str:
-        table = self._glance._overview().to_html(float_format="{:#.4g}".format)
+        table = _as_text(self._glance._overview()).to_html()
         note = f"<p>{escape(text)}</p>" if (text := self.prior_note()) else ""
         return f"<div><p>{'<br>'.join(map(escape, self._heading()))}</p>{table}{note}</div>"
 
@@ -188,9 +189,19 @@ def _shift(before: tuple[float, float], after: tuple[float, float]) -> float:
     return float(np.abs(np.subtract(after, before)).max() / width)
 
 
+def _as_text(table: pd.DataFrame) -> pd.DataFrame:
+    """Rows of `COLUMNS` to four digits, or to as many as tell an interval's ends apart."""
+
+    def text(row: pd.Series) -> list[str]:
+        digits = max(4, 3 + shared_digits(row["lower"], row["upper"]))
+        cells = (f"{x:#.{4 if name == 'sd' else digits}g}" for name, x in row.items())
+        return [cell.replace("nan", "NaN") for cell in cells]
+
+    return pd.DataFrame([text(row) for _, row in table.iterrows()], table.index, table.columns)
+
+
 def _span(lower: float, upper: float) -> str:
     """An interval, with the digits that tell its ends apart."""
-    sharpness = max(abs(lower), abs(upper)) / (upper - lower) if upper > lower else 1
-    digits = 3 + int(np.clip(np.log10(sharpness), 0, 13))
+    digits = 3 + shared_digits(lower, upper)
     ends = (f"{float(f'{end:.{digits}g}'):.{max(digits, 7)}g}" for end in (lower, upper))
     return " to ".join(ends)

@@ -229,10 +229,17 @@ class Distribution:
 
     def __repr__(self) -> str:
         lower, upper = self.interval(0.9)
+        form = f".{max(4, 3 + shared_digits(lower, upper))}g"
         return (
-            f"<{self.name}: mean {self.mean():.4g}, sd {self.std():.4g}, "
-            f"central 90% interval {lower:.4g} to {upper:.4g}>"
+            f"<{self.name}: mean {self.mean():{form}}, sd {self.std():.4g}, "
+            f"central 90% interval {lower:{form}} to {upper:{form}}>"
         )
+
+
+def shared_digits(lower: float, upper: float) -> int:
+    """About how many leading digits an interval's ends have in common."""
+    sharpness = max(abs(lower), abs(upper)) / (upper - lower) if lower < upper < np.inf else 1
+    return int(np.clip(np.log10(sharpness), 0, 13))
 
 
 def storable(method: Callable[Arguments, Distribution]) -> Callable[Arguments, Distribution]:

@@ -51,6 +51,12 @@ def test_a_whole_curve_against_brute_force():
     assert found == pytest.approx(exact.conditional(0).cdf(x[::11, None]) @ exact.weights, abs=1e-7)
 
 
+def test_a_curve_goes_on_beyond_its_table():
+    group = hb.PoissonGammaHierarchy().fit(events=[0, 1], exposure=[4, 90]).group(0)
+    x = np.geomspace(1e-300, 1, 100)
+    assert group.cdf(x)[[0, 30, 60]] == pytest.approx(group.cdf(x[[0, 30, 60]]), abs=1e-7)
+
+
 def test_a_group_that_no_table_serves_still_gets_its_shortest_interval(monkeypatch):
     monkeypatch.setattr("hbkit.engine.tabulation._TOTAL_AGREES", -1)
     post = hb.BetaBinomialHierarchy().fit(events=[3, 9, 4, 0, 7, 5], trials=np.arange(40, 46))
@@ -129,3 +135,11 @@ def test_very_many_rates_are_summed_in_pieces():
     exact = stats.nbinom.logpmf(events, 2, 4 / (4 + exposure)).sum()
     assert post.log_evidence == pytest.approx(exact, abs=1e-6, rel=0)
     np.testing.assert_allclose(post.moments()["mean"], (2 + events) / (4 + exposure))
+
+
+def test_a_near_certain_event_prints_with_the_digits_that_matter():
+    post = hb.BetaBinomialHierarchy().fit(events=[99_999, 100_000, 99_997], trials=100_000)
+    for end in post.marginal("mu").interval(0.9):
+        assert f"{end:.7g}" in repr(post.marginal("mu"))
+        assert f"{end:#.7g}" in repr(post)
+        assert f"{end:#.7g}" in post._repr_html_()

@@ -182,3 +182,16 @@ def test_a_new_model_needs_only_its_equations():
     assert list(post.sample(5, rng=1)) == ["pace", "likeness", "theta"]
     assert 0 < hb.predictive_check(post, np.max, rng=1).p_value < 1
     assert "pace ~ uniform" in repr(post)
+
+
+def test_gauss_rules_serve_a_spread_that_piles_up_at_its_priors_bound(monkeypatch):
+    rng = np.random.default_rng(8)
+    data = {"events": rng.poisson(50 * rng.gamma(0.5, 2, 150)), "exposure": np.full(150, 50)}
+    model = hb.PoissonGammaHierarchy(s=stats.pareto(1.5))
+    quick = model.fit(**data)
+    assert quick._grid.is_compact
+    answers = quick.ranks(), described(quick.group(3))
+    monkeypatch.setattr("hbkit.engine.sketch._WIDEST", 0)
+    plain = model.fit(**data)
+    assert answers[0].to_numpy() == pytest.approx(plain.ranks().to_numpy(), abs=1e-5)
+    assert_same(answers[1], described(plain.group(3)))

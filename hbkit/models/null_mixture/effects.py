@@ -75,10 +75,8 @@ class SpikedFamily(GroupFamily):
 
     def _slow_values(self, member: Array) -> Array:
         """Without a table, a value needs finer grids, and every study's chances on them."""
-        cost = self._worth_a_table if self.post._likelihood.is_costly else 3
-        return np.bincount(member, minlength=len(self.studies)) * (
-            0 if self.grid.is_draft else cost
-        )
+        asked = np.bincount(member, minlength=len(self.studies))
+        return asked * (0 if self.grid.is_draft else self._worth_a_table)
 
     def _described(self, members: Array) -> tuple[Conditional, tuple[Array, Array], Chances]:
         studies = self.studies[members]

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator
 from copy import copy
 from functools import cached_property
+from itertools import chain
 from typing import Self, cast
 
 import numpy as np
@@ -46,7 +47,7 @@ class NullMixturePosterior(Posterior):
         # A default covers all the data, so changing it can raise no peak that the grid left out.
         near = self._grid if prior.name in self.defaults else None
         is_draft = bool(near) or self._likelihood.is_costly
-        return self._with_priors({prior.name: prior.given}, is_draft=is_draft, near=near)
+        return self._with_priors({prior.name: prior.given}, is_draft=is_draft, near=near)._glance
 
     def _family(self, rows: Array | None, conditional: Conditional | None = None) -> SpikedFamily:
         return SpikedFamily(self, rows, conditional or self._conditional(rows))
@@ -91,6 +92,11 @@ class NullMixturePosterior(Posterior):
         studies = self._family(np.arange(len(self._labels)))
         return pd.Series(studies.prob_null, self.labels, name="prob_null")
 
+    @property
+    def _is_rough(self) -> bool:
+        """Whether pi's posterior is wanted only as a draft, and would be slow in full."""
+        return self._grid.is_draft and self._likelihood.is_costly
+
     @cached_property
     def _pi_rules(self) -> dict[float, tuple[Fractions, Array]]:
         return {}
@@ -101,9 +107,12 @@ class NullMixturePosterior(Posterior):
         if refinement not in self._pi_rules:
             rule = Fractions.of(self._likelihood.prior, len(self._labels), refinement)
             mass = np.zeros(len(rule.pi))
-            for part in self._grid.level(0):
-                held = part.weights * len(part.weights) > (1e-5 if self._grid.is_draft else 1e-10)
-                points, weights = part.points.take(held), part.weights[held]
+            # Half the nodes of a full grid are enough for a draft.
+            is_halved = self._is_rough and self._grid.sheets[0].problem.slack == 1
+            rules = self._grid.staggered if is_halved else [self._grid.level(0)]
+            for part in chain(*rules):
+                held = part.weights * len(part.weights) > (1e-5 if self._is_rough else 1e-10)
+                points, weights = part.points.take(held), part.weights[held] / len(rules)
                 for block, product in self._likelihood.over_pi(points.centre, points.spread, rule):
                     mass += weights[block] @ shares(product.log_joint, axis=1)
             self._pi_rules[refinement] = rule, mass
@@ -116,7 +125,7 @@ class NullMixturePosterior(Posterior):
         if name != "pi" or prior.fixed is not None:
             return super().marginal(name)
 
-        is_draft = self._grid.is_draft
+        is_draft = self._is_rough
 
         def ladder() -> Iterator[WeightedLines]:
             for refinement in (1 if is_draft else _REFINEMENT, 3, 6, 12):
