@@ -86,7 +86,8 @@ class Family(ABC):
             cdf, pdf = self.evaluate(rule, x[todo], member[todo], with_cdf)
             new = cdf if with_cdf else pdf
             if is_checked:
-                values[todo], pending[todo] = new, np.isnan(new)
+                pending[todo] = np.isnan(new)
+                values[todo] = np.where(pending[todo], values[todo], new)
                 continue
             size = np.minimum(new, 1 - new) if with_cdf else new
             allowed = self._agreement(leeway, x[todo], member[todo]) * size + floor[todo]

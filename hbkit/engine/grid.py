@@ -21,7 +21,7 @@ from hbkit.engine.hyperprior import Hyperprior
 from hbkit.engine.likelihood import Likelihood, Points, Tails
 from hbkit.engine.lines import GridError, too_rough
 from hbkit.engine.peaks import NEGLIGIBLE
-from hbkit.engine.sheet import Problem, Sheet
+from hbkit.engine.sheet import LARGE, Problem, Sheet
 from hbkit.engine.sketch import RowSketcher, Sketcher, along_rows, spread_out
 
 _SKETCH_ORDERS = (2, 4, 7, 11)  # far enough apart that each is much better than the last
@@ -29,7 +29,6 @@ _ROW_SKETCHES = ((8, 2.0), (14, 1.25), (22, 1.0))  # rows, and the factor on the
 _SMOOTH_ORDERS = (2, 3, 5, 7, 11)
 _SMOOTH_ROWS = ((4, 2), (6, 3), (9, 4), (14, 7), (22, 12))  # rows, and Gauss nodes along each
 _LEVELS = dict(enumerate([5, 2, 1, 0.7, 0.45, 0.25, 0.125, 0.0625], -2))  # times the fitted step
-_LARGE = 8_000  # nodes, from which a search does well to begin on a very coarse rule
 _STAGGERED = 100  # two staggered rules may differ by so many times the error allowed in their mean
 _MOMENT_MARGIN = 0.08  # a moment this close to not existing lies beyond floating point
 _SCORES = np.linspace(-6, 6, 1201)  # normal scores at which draws tabulate each row's quantiles
@@ -218,9 +217,13 @@ class Grid:
         """Three ladders to try in turn, from the cheapest to the one that suits any posterior."""
         return self._gauss_rules(values), self._row_rules(), self.ladder()
 
+    @property
+    def is_large(self) -> bool:
+        return sum(sheet.mass.size for sheet in self.sheets) > LARGE
+
     def rough_rules(self) -> Iterator[Rule]:
         """For a large grid, a rule that is good for nothing but finding where to look."""
-        if sum(sheet.mass.size for sheet in self.sheets) > _LARGE:
+        if self.is_large:
             yield self.level(-2)
 
     def smooth_tiers(self) -> Iterator[Iterator[Rule]]:

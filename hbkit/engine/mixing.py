@@ -27,7 +27,7 @@ _WIDE = 1.1  # cells. The trapezoid rule gives nine digits of a bump with this s
 _CLIFF = 0.6  # on a log or logit axis, even the broadest law ends as steeply as this sd would
 _BELLS = {POSITIVE: 0.2, UNIT: 0.1}  # and there, a bump with a larger sd outruns its lattice
 _NEGLIGIBLE = 1e-14  # a node's mass
-_MAX_REFINEMENT = 64
+_MAX_REFINEMENT = 128
 _SPACING = 0.8
 _LATTICE = _SPACING * np.arange(-9, 10)  # in sds
 _TAPS = 24  # the nodes on each side from which a value between them is interpolated
@@ -175,7 +175,7 @@ class Mixture:
         for block in blocks(len(rows), wanted.sum(axis=0).max() * cost // 2):
             some = np.flatnonzero(wanted[:, rows[block]].any(axis=1))
             held = np.flatnonzero(self.held[rows[block]].any(axis=0) | (refinement > 1))
-            nodes = slice(held[0], held[-1] + 1)
+            nodes = slice(held.min(initial=size - 1), held.max(initial=0) + 1)
             kernel = laws.take((block, nodes)).density(w[some, None, None])  # (w, rows, nodes)
             if refinement > 1:
                 kernel *= kept

@@ -19,7 +19,6 @@ _MARKS = np.linspace(-1, 1, 65)  # between which a search begins
 _AT_MARKS = chebyshev.chebvander(_MARKS, _ORDER).T
 _FIRST_EDGES = np.array([1.5, 3, 4.5, 6.5, 10, 16, 24, 36])  # in t, on each side
 _MAX_ADDED = 80  # panels, by halving those that do not fit
-_AIM = 0.2  # of the misfit allowed
 _MISFIT = 2e-6, 3e-10  # of the tail's mass, and outright. A CDF is 30 times closer than that
 
 
@@ -79,7 +78,7 @@ class Panels:
         terms, most = sampled(edges[:-1], edges[1:]), 1.5 * len(edges) + _MAX_ADDED
         for _ in range(16):
             misfits = cls(ruler, edges, terms[0, matters] + terms[1, matters]).misfits
-            bad = np.flatnonzero((misfits > _AIM).any(axis=0))
+            bad = np.flatnonzero((misfits > 1).any(axis=0))
             if not 0 < len(bad) <= most - len(edges):
                 break
             middles = (edges[bad] + edges[bad + 1]) / 2

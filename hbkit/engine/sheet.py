@@ -20,7 +20,7 @@ from hbkit.engine.lines import GridError, Lines, Span, stretched, too_rough
 from hbkit.engine.peaks import LogDensity, Peaks, climb, parabola
 
 MAX_NODES = 3_000_000
-_LARGE = 8_000  # nodes
+LARGE = 8_000  # nodes, from which it pays to look for a way round a sum over them all
 _LOG_CONCAVE = ("flat", "uniform", "beta", "norm", "gamma", "expon")  # these add no second peak
 
 
@@ -281,7 +281,7 @@ class Sheet:
     @cached_property
     def spare(self) -> Array:
         """How many times longer the outer and inner steps could be, were it not for the moments."""
-        if self.mass.size < _LARGE or not self.inner:
+        if self.mass.size < LARGE or not self.inner:
             return np.ones(2)
         outer = self.outer.span.spare(self.mass.sum(axis=1)[None]) if self.outer else 1
         factors = np.array([outer, self.inner.span.spare(self.mass)])

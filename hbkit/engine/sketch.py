@@ -97,7 +97,8 @@ class RowSketcher:
         """
         centre = sheet.rows.centre[sheet.mass.sum(axis=1).argmax()]
         law = sheet.problem.likelihood.variance_law(centre)
-        if not law or len(sheet.mass) < 2.5 * largest or sheet.problem.centre.fixed is not None:
+        fewest = (2.5 if root == 1 else 1.4) * largest  # rows, below which it would not pay
+        if not law or len(sheet.mass) < fewest or sheet.problem.centre.fixed is not None:
             return None
         sketcher = cls(sheet, largest, law, root)
         is_sound = np.abs(sketcher.outer.values**2 @ sketcher.mass - 1).max() < 1e-9

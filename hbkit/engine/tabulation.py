@@ -47,12 +47,13 @@ class Tabulation:
         below, density, error = self.panels.curves(x, group)
         if width is not None:
             density[~(error < 2e-6 * (density + 1 / width))] = np.nan
-        is_unknown = (below < 1e-14) & (self.first[group] > 1e-10)  # before the first panel
+        is_unknown = (x < 1e-150) & (self.first[group] > 1e-10)  # too near 0 for the panels
         return np.where(is_unknown, np.nan, self.first[group] + below), density
 
     def quantiles(self, mass: Array, group: Array) -> Array:
         """The coordinate w below which each group has its own `mass`."""
         group = self._own(group)
+        mass = np.minimum(mass, self.totals[group] - 1e-12)  # the rows left out hold the rest
         return self.panels.inverse(mass - self.first[group], group)
 
     def _own(self, group: Array) -> Array:

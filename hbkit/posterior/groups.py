@@ -17,6 +17,7 @@ from hbkit.engine.tabulation import Chances, Tabulation, Tabulator
 
 _FEW_TERMS = 300_000  # groups times nodes, up to which the whole grid is quick enough
 _MAX_OWN_TABLES = 15  # more groups than that are missed only where sums are quick
+_WORTH_SHARING = 70  # so many quantiles, found one by one, take as long as any table of them all
 _CROWDED = 8  # with so many quantiles to find for each group, a table beats even the Gauss rules
 
 
@@ -104,16 +105,18 @@ class GroupFamily(Family):
         return self._typical[0][member], np.sqrt(self._typical[1][member])
 
     def rules(self, member: Array) -> Iterator[Rung]:
-        yield from self._table_rungs(member)
+        yield from self._table_rungs(member, self._slow_values(member))
         sketches, row_sketches, ladder = self.grid.tiers(len(member))
         for rule in sketches:
             yield Rung(rule, self.is_smooth[member], leeway=0.3)
         for rules, leeway in (self.grid.rough_rules(), np.nan), (row_sketches, 0.3), (ladder, 1):
             for index, rule in enumerate(rules):
                 yield Rung(rule, leeway=leeway if index else np.nan)
+                if rules is ladder and index == 1 and self.grid.is_large:  # finer ones cost more
+                    yield from self._table_rungs(member, self._worth_a_table * self._asked(member))
 
-    def _table_rungs(self, member: Array) -> Iterator[Rung]:
-        """A table of all the groups, then one for each that it misses, where tables pay.
+    def _table_rungs(self, member: Array, asked: Array) -> Iterator[Rung]:
+        """A table of all the groups, then one for each that it misses, if enough is `asked`.
 
         A family of several lasts for one question, so it keeps to a table once it has one. A single
         group's answers must not depend on what was asked before.
@@ -121,11 +124,9 @@ class GroupFamily(Family):
         if not (tabulator := self._tabulator):
             return
         everyone, worth = np.arange(len(self.conditional)), self._worth_a_table
-        asked = self._slow_values(member)
         if len(everyone) > 1:
-            if None not in self._tables and asked.sum() >= min(
-                worth * len(everyone), 5 * worth, 70
-            ):
+            is_worth_it = asked.sum() >= min(worth * min(len(everyone), 5), _WORTH_SHARING)
+            if is_worth_it and None not in self._tables:
                 self._tables[None] = tabulator.together(*self._described(everyone))
             asked[[each for each in self._tables if each is not None]] = worth
             if table := self._tables.get(None):
@@ -144,11 +145,14 @@ class GroupFamily(Family):
         """So many of one group's values, found one by one, take as long as a table."""
         return 12 + 40_000 // sum(sheet.mass.size for sheet in self.grid.sheets)
 
+    def _asked(self, member: Array) -> Array:
+        """How many values are asked of each group."""
+        return np.bincount(member, minlength=len(self.conditional))
+
     def _slow_values(self, member: Array) -> Array:
-        """How many values are asked of each group, bar those that Gauss rules give quickly."""
-        count = len(self.conditional)
-        is_sketched = self.grid.is_compact and len(member) < max(_CROWDED * count, 400)
-        asked = np.bincount(member, minlength=count)
+        """The same, bar those that Gauss rules give quickly."""
+        asked = self._asked(member)
+        is_sketched = self.grid.is_compact and len(member) < max(_CROWDED * len(asked), 400)
         return np.where(self.is_smooth, 0, asked) if is_sketched else asked
 
     def _described(self, members: Array) -> tuple[Conditional, tuple[Array, Array], Chances | None]:

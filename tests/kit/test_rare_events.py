@@ -57,6 +57,14 @@ def test_a_curve_goes_on_beyond_its_table():
     assert group.cdf(x)[[0, 30, 60]] == pytest.approx(group.cdf(x[[0, 30, 60]]), abs=1e-7)
 
 
+def test_a_tables_farthest_quantiles_stay_near_its_mass():
+    se = np.geomspace(0.3, 3, 30)
+    new = hb.NormalHierarchy(stats.t(3)).fit(estimates=se * np.sin(se * 9), se=se).new_group()
+    quantiles = new.ppf(np.linspace(1e-13, 1 - 1e-13, 500))
+    assert np.all(np.diff(quantiles) > 0)
+    assert np.abs(quantiles).max() < 100 * new.std()
+
+
 def test_a_group_that_no_table_serves_still_gets_its_shortest_interval(monkeypatch):
     monkeypatch.setattr("hbkit.engine.tabulation._TOTAL_AGREES", -1)
     post = hb.BetaBinomialHierarchy().fit(events=[3, 9, 4, 0, 7, 5], trials=np.arange(40, 46))

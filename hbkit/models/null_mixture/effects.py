@@ -65,18 +65,14 @@ class SpikedFamily(GroupFamily):
         return mean, if_real + self.prob_null * (mean**2 + self.noise)
 
     def rules(self, member: Array) -> Iterator[Rung]:
-        yield from self._table_rungs(member)
+        if not self.grid.is_draft:  # without a table, any value needs chances on finer grids
+            yield from self._table_rungs(member, self._worth_a_table * self._asked(member))
         for level, rule in enumerate(self.grid.ladder(), -1):
             if self.grid.sheets[0].inner:
                 tilted = partial(self._if_real, 0 if self.grid.is_draft else level)
                 yield Rung(partial(self._one_by_one, cache(tilted)))
             else:
                 yield Rung(partial(self._together, rule))
-
-    def _slow_values(self, member: Array) -> Array:
-        """Without a table, a value needs finer grids, and every study's chances on them."""
-        asked = np.bincount(member, minlength=len(self.studies))
-        return asked * (0 if self.grid.is_draft else self._worth_a_table)
 
     def _described(self, members: Array) -> tuple[Conditional, tuple[Array, Array], Chances]:
         studies = self.studies[members]
