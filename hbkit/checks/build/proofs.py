@@ -105,7 +105,14 @@ def withhold_doubtful_names(question: Question, runs: list[Run], probes: dict[st
         {probe: Fingerprints(probe, probes[probe.tag], v) for call in run.right for probe in call}
         for v, run in enumerate(runs)
     ]
-    failures = [_first_failures(question, n, runs, prints) for n in range(len(question.wrong))]
+    failures, unfair = [], []
+    for number in range(len(question.wrong)):
+        try:
+            failures.append(_first_failures(question, number, runs, prints))
+        except Unfair as error:
+            unfair.append(error)
+    if unfair:  # all at once, so that an exam can replace those variants in one round
+        raise Unfair("\n".join(map(str, unfair)), {v for each in unfair for v in each.variants})
     own = {
         answer.mistake: [read for read, _ in found]
         for answer, found in zip(question.wrong, failures, strict=True)
