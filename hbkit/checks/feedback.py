@@ -13,7 +13,7 @@ MISTAKE_LINE = "Known mistake: "
 GUESS_LINE = "Only a guess, since other mistakes give much the same answer: "
 KIT_MISTAKE = "used-the-kit"
 CLOSE = "though it is close"
-CLOSE_HINT = "A small slip in the method can miss by this much, and so can too few random draws."
+CLOSE_HINT = "A small slip can miss by this much, and so can rounding or the noise of a simulation."
 ROUNDED_HINT = "It looks rounded, or found in steps that are too coarse. Keep all the digits."
 OTHER_INPUTS = "On other inputs than those shown"
 # The hints that are the same in every question.
