@@ -1,6 +1,7 @@
 """Groups' posteriors: each is its conjugate conditional, averaged over the hyperparameters."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, cast
 
@@ -16,6 +17,7 @@ from hbkit.engine.steps import Steps
 from hbkit.engine.tabulation import Chances, Tabulation, Tabulator
 
 _FEW_TERMS = 300_000  # groups times nodes, up to which the whole grid is quick enough
+_FEW_PROXIES = 150  # for so many, moments from every node are quicker than a search for a rule
 _MAX_OWN_TABLES = 15  # more groups than that are missed only where sums are quick
 _WORTH_SHARING = 70  # so many quantiles, found one by one, take as long as any table of them all
 _CROWDED = 8  # with so many quantiles to find for each group, a table beats even the Gauss rules
@@ -39,7 +41,12 @@ class GroupFamily(Family):
         if linear := self.conditional.linear:
             return self._averaged(grid.rows.points, grid.rows.weights, linear.moments)
         if count * len(grid.nodes.weights) <= _FEW_TERMS or count < 30:
-            return self._averaged(grid.nodes.points, grid.nodes.weights)
+            return self._exact()
+        if self._tabulator and grid.is_large:  # its long tails would escape the smaller rules
+            data, blend = self._tabulator.model.proxies(self.conditional.data)
+            if len(data) <= _FEW_PROXIES:
+                mean, variance = GroupFamily(grid, replace(self.conditional, data=data))._exact()
+                return blend @ mean, blend @ variance
         rough = max(next(next(grid.smooth_tiers())), key=lambda part: part.weights.sum())
         origin, variance = self._averaged(rough.points, rough.weights / rough.weights.sum())
         scale = np.sqrt(variance) + 1e-15 * np.abs(origin)
@@ -51,6 +58,9 @@ class GroupFamily(Family):
 
         z, square = grid.expect_smooth(total, tolerance=(3e-7, 3e-7))
         return origin + scale * z, scale**2 * (square - z**2)
+
+    def _exact(self) -> tuple[Array, Array]:
+        return self._averaged(self.grid.nodes.points, self.grid.nodes.weights)
 
     def _averaged(
         self, points: Points, weights: Array, shortcut: Callable[..., Any] | None = None

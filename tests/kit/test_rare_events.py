@@ -151,3 +151,12 @@ def test_a_near_certain_event_prints_with_the_digits_that_matter():
         assert f"{end:.7g}" in repr(post.marginal("mu"))
         assert f"{end:#.7g}" in repr(post)
         assert f"{end:#.7g}" in post._repr_html_()
+
+
+def test_many_groups_moments_reach_a_tail_that_holds_little_mass():
+    sizes = np.random.default_rng(3).integers(50, 3000, 1000)
+    post = hb.PoissonGammaHierarchy(mu=VAGUE).fit(events=0 * sizes, exposure=sizes)
+    for label, (mean, sd) in post.moments().iloc[[0, sizes.argmin(), sizes.argmax()]].iterrows():
+        assert (mean, sd) == pytest.approx(
+            (post.group(label).mean(), post.group(label).std()), 1e-7, 0
+        )
