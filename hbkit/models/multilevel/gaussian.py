@@ -24,7 +24,7 @@ from hbkit.models.multilevel.nested import Inflation, Nest, Root
 Spreads = Mapping[str, Array]
 MAX_CROSSED = 3_000  # deviations outside the nest: their matrix is decomposed many times
 _MAX_LINKS = 100_000_000  # those, times the groups that they cross
-_TILE = 2**18  # elements in a temporary array
+_TILE = 2**20  # elements in a temporary array
 
 
 @dataclass(frozen=True)
@@ -144,13 +144,9 @@ class Gaussian:
         work: Callable[[Spreads], Array],
         spreads: Spreads,
         members: int = 0,
-        roominess: int = 1,
         is_merged: bool = False,
     ) -> Array:
-        """Apply `work` to few enough nodes at a time for its arrays to stay in the cache.
-
-        Work of many small steps is quicker with more `roominess`, and so fewer, larger tiles.
-        """
+        """Apply `work` to few enough nodes at a time for its arrays to stay in the cache."""
         shape: tuple[int, ...] = ()
         stages = self._stages
         if is_merged and self.nest.merged:
@@ -159,7 +155,7 @@ class Gaussian:
             shape = np.broadcast_shapes(shape, *(spreads[name].shape for name in names))
             if (
                 prod(shape) > 1
-                and (cost := prod(shape) * (size + members * width) // roominess) > _TILE
+                and (cost := prod(shape) * (size + members * width)) > _TILE
             ):
                 axis = next(k for k, length in enumerate(shape) if length > 1)
                 count = min(shape[axis], -(-cost // _TILE))
@@ -168,7 +164,7 @@ class Gaussian:
                     for part in np.array_split(np.arange(shape[axis]), count)
                 ]
                 return np.concatenate(
-                    [self.tiled(work, tile, members, roominess, is_merged) for tile in tiles], axis
+                    [self.tiled(work, tile, members, is_merged) for tile in tiles], axis
                 )
         return work(spreads)
 
@@ -302,7 +298,8 @@ class Gaussian:
         leave the deviations' distributions right to about one part in 10,000.
         """
         names = [name for level in self.nest.levels for name in level.grouping.spreads]
-        if sum(len(g.keys) for g, _ in self.crossed) < 20 or any(n[:4] == "rho[" for n in names):
+        count = sum(len(g.keys) for g, _ in self.crossed)
+        if count < 20 * len(names) or not count or any(n[:4] == "rho[" for n in names):
             yield slice(None), spreads
             return
         steps = np.round(50 * np.log([spreads[name] for name in names]))

@@ -64,7 +64,7 @@ def _by_subtraction(gaussian: Gaussian) -> HeldOut:
 
     def log_densities(spreads: Spreads, codes: Array) -> Array:
         places = nest.levels[-1].place[codes]
-        return gaussian.tiled(partial(work, places), spreads, len(within), roominess=4)
+        return gaussian.tiled(partial(work, places), spreads, len(within))
 
     return log_densities
 
@@ -106,7 +106,7 @@ class _FromFit:
             twice = self.counts[codes] * (LOG_TWO_PI + np.log(variance)) + squares / variance
             return np.asarray((log_determinant - twice) / 2 - self.log_se[codes])
 
-        return self.gaussian.tiled(work, spreads, len(rows) + int(sizes @ sizes) // 12, roominess=8)
+        return self.gaussian.tiled(work, spreads, len(rows) // 2 + int(sizes @ sizes) // 24)
 
 
 def _condensed(design: Design) -> tuple[Combinations, Array]:
