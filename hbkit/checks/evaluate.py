@@ -8,7 +8,7 @@ import traceback
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 import numpy as np
@@ -86,12 +86,25 @@ def evaluate(expression: str, namespace: dict[str, Any], own_code: bool) -> Eval
     ):
         try:
             with _watching_kit(kit_calls) if own_code else contextlib.nullcontext():
-                value = eval(compile(expression, EXPRESSION, "eval"), {**namespace, "np": np})
+                value = _value(compile(expression, EXPRESSION, "eval"), {**namespace, "np": np})
                 if isinstance(value, Iterator):
                     value = list(value)
             return Evaluated(Plain.of(value), used_kit=bool(kit_calls))
         except (Exception, SystemExit) as error:
             return Evaluated(error=Raised.of(error))
+
+
+def _value(code: CodeType, names: dict[str, Any]) -> Any:
+    """A check that calls a frozen distribution's methods accepts `stats.Normal(...)` too."""
+    try:
+        return eval(code, names)
+    except AttributeError as error:
+        from hbkit.priors import as_frozen  # kept out of the start-up of every course command
+
+        lacking = [name for name in code.co_names if names.get(name, code) is error.obj]
+        if not lacking or (frozen := as_frozen(error.obj)) is error.obj:
+            raise
+        return _value(code, names | dict.fromkeys(lacking, frozen))
 
 
 def _module(frame: FrameType) -> str:
