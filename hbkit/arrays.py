@@ -37,3 +37,15 @@ def mean_and_variance(
     """The moments of a mixture whose components have these means and variances."""
     mean = float(values @ weights)
     return mean, float((variances + (values - mean) ** 2) @ weights)
+
+
+def cholesky(rows: Array) -> Array:
+    """Turn [A B] into [U, U'^-1 B] in place, where U'U = A. Only U's upper triangle is set.
+
+    The first two axes are the matrix's, which is far quicker than LAPACK for many small ones.
+    Nor does it give up on them all when rounding spoils one.
+    """
+    for k in range(len(rows)):
+        rows[k, k:] -= np.einsum("ij...,i...->j...", rows[:k, k:], rows[:k, k])
+        rows[k, k:] /= np.sqrt(rows[k, k])
+    return rows

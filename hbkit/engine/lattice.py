@@ -66,19 +66,17 @@ class Lattice:
         return cls(log_density, dimensions, _affordable(first))._settled(is_draft)
 
     @np.errstate(all="ignore")
-    def tilted(
-        self, log_density: LogDensity, log_ratio: LogDensity | None, slack: float
-    ) -> "Lattice | None":
-        """The lattice of a density that is this one times a ratio; None if that moves it far."""
+    def tilted(self, log_density: LogDensity, log_ratio: Array | None) -> "Lattice | None":
+        """A rougher lattice for a density that is this one times a ratio; None if it lies afar."""
         log_mass = None
-        if log_ratio:
+        if log_ratio is not None:
             log_mass = np.log(self.mass * (self.mass > 1e-250)) + self.log_total
-            log_mass = np.fmax(log_mass + evaluate(log_ratio, self.nodes), -np.inf)
+            log_mass = np.where(np.isfinite(log_ratio), log_mass + log_ratio, -np.inf)
         other = Lattice(log_density, self.dimensions, self.lines, log_mass)
         edge = max((max(each[0], each[-1]) for each in other._shadows), default=0)
         if not edge < 0.05 or abs(other.log_total - self.log_total) > 10:
             return None
-        return other._settled(slack=(slack, slack))
+        return other._settled(slack=(30, 30))
 
     @np.errstate(all="ignore")
     def for_variance(self, function: Function, drops: Sequence[float]) -> "Lattice":

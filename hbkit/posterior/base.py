@@ -68,18 +68,14 @@ class Fit(ABC):
     def _observations(self) -> pd.DataFrame:
         """The outcome, then any columns that say how precisely it was observed."""
 
-    @abstractmethod
-    def _with_priors(self, priors: dict[str, Any]) -> Self:
-        """Fit the same data with these priors, and the others as they were."""
-
     @property
     def _glance(self) -> Self:
         """This fit, or a quicker stand-in that is good for the digits that get printed."""
         return self
 
+    @abstractmethod
     def _varied(self, prior: Hyperprior) -> Self:
         """A fit under one other prior, of which only the headlines' intervals will be asked."""
-        return self._with_priors({prior.name: prior.given})
 
     @abstractmethod
     def _headlines(self) -> dict[str, Distribution]:

@@ -98,6 +98,9 @@ class Posterior(Fit):
         model = replace(self._model, **{**self.priors, **priors})
         return type(self)(model, self._data[rows], self._labels[rows], **draft)
 
+    def _varied(self, prior: Hyperprior) -> Self:
+        return self._with_priors({prior.name: prior.given})
+
     def _headlines(self) -> dict[str, Distribution]:
         names = [each.name for each in (self._model.centre, *self._model.integrated)]
         return {**{name: self.marginal(name) for name in names}, "a new group": self.new_group()}

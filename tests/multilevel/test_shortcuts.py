@@ -79,3 +79,31 @@ def test_a_bound_on_an_intercept_far_from_the_data_holds_the_slopes_back():
         priors = {"tau[subject]": stats.uniform(0, 120), "tau[subject, day]": slope}
         tables.append(hb.Multilevel("reaction ~ day + (day | subject)", priors).fit(data).summary())
     assert_close(*tables, 1e-4)
+
+
+@pytest.mark.parametrize("group", ["(1 | child)", "(age | child)"])
+def test_reweighted_priors_give_what_refits_do(group):
+    """The prior on age conflicts with the data, so that it sways the spreads too."""
+    priors = {"Intercept": stats.norm(15, 5), "age": stats.norm(0.3, 0.2)}
+    priors |= {"tau[child]": hb.half_normal(scale=3), "sigma": hb.half_normal(scale=2)}
+    formula = f"distance ~ age + {group}"
+    table = hb.Multilevel(formula, priors).fit(GROWTH).prior_sensitivity().sort_index()
+    for name, other in ("age", stats.norm(0.3, 0.2 / 3)), ("Intercept", stats.norm(15, 15)):
+        refit = hb.Multilevel(formula, priors | {name: other}).fit(GROWTH).summary()
+        found = table.loc[name, hb.describe_prior(other)][["lower", "upper"]]
+        exact = refit.loc[found.index, ["lower", "upper"]]
+        assert (found - exact).div(exact.upper - exact.lower, axis=0).abs().max(axis=None) < 1e-3
+
+
+@pytest.mark.parametrize("sd", [1e3, 1, 1e-3, 1e-5, 1e-8])
+def test_the_evidence_keeps_its_digits_under_priors_of_any_sharpness(sd):
+    """Far from age 0 the two priors read almost the same line."""
+    data = GROWTH.assign(age=GROWTH.age + 300)[:24]
+    priors = {"Intercept": stats.norm(-160, sd), "age": stats.norm(0.6, sd / 300)}
+    post = hb.Multilevel(
+        "distance ~ age + (1 | child)", priors | {"tau[child]": 2, "sigma": 1.5}
+    ).fit(data)
+    age, child = data.age.to_numpy(), data.child.to_numpy()
+    covariance = sd**2 * (1 + np.outer(age, age) / 300**2) + 4 * np.equal.outer(child, child)
+    exact = stats.multivariate_normal(-160 + 0.6 * age, covariance + 2.25 * np.eye(24))
+    assert post.log_evidence == pytest.approx(exact.logpdf(data.distance), abs=1e-7)

@@ -71,6 +71,10 @@ class Averages:
         """Rules for three or four axes, each of which gets the nodes that some members need."""
         first = [(chart, each.gauss(3)) for chart, each in self.reductions]
         yield (rough := self._components(wanted, first, 1, False))
+        if self.solution.is_draft:
+            yield self._components(
+                wanted, [(c, each.gauss(5)) for c, each in self.reductions], 500, False
+            )
         members = rough.extremes()
         probes, some = Probes(*(each[members] for each in rough.bulk)), wanted[members]
 

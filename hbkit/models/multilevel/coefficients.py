@@ -5,11 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from hbkit.arrays import Array
+from hbkit.arrays import Array, cholesky
 from hbkit.engine.hyperprior import Hyperprior
 from hbkit.models.multilevel.design import Design
 
 LOG_TWO_PI = np.log(2 * np.pi)
+_SHARP = (
+    1e7  # a prior's precision over the data's, past which only singular vectors keep the digits
+)
 _COLLINEAR = 1e-10  # the least share of a column that the others may leave unexplained
 
 
@@ -73,15 +76,10 @@ class Coefficients:
     def __init__(self, basis: Basis, gram: Array, sigma: Array) -> None:
         self.basis, self.gram, self.sigma = basis, gram, sigma
         size = gram.shape[-1] - 1
-        # Cholesky's method, with the grid on the last axes. Unlike LAPACK's, it does not give up
-        # on all the nodes when rounding spoils one.
-        columns = np.moveaxis(gram, (-1, -2), (0, 1)).copy()
-        for k in range(size):
-            columns[k, k:] -= np.einsum("ij...,i...->j...", columns[:k, k:], columns[:k, k])
-            columns[k, k:] /= np.sqrt(columns[k, k])
-        self._upper, self.estimate = columns[:size, :size], columns[:size, size]
+        rows = cholesky(np.moveaxis(gram, (-1, -2), (0, 1))[:size].copy())
+        self._upper, self.estimate = rows[:, :size], rows[:, size]
         self.pivots = np.einsum("ii...->i...", self._upper)
-        self.squares = np.maximum(columns[size, size] - (self.estimate**2).sum(axis=0), 0)
+        self.squares = np.maximum(gram[..., size, size] - (self.estimate**2).sum(axis=0), 0)
 
     @cached_property
     def _to_gamma(self) -> Array:
@@ -94,12 +92,17 @@ class Coefficients:
         return np.moveaxis(inverse, (0, 1), (-2, -1))
 
     @cached_property
-    def _priors(self) -> tuple[Array, Array, Array]:
-        """In the singular vectors: the priors' sharpness, their misses, and the vectors."""
+    def _readings(self) -> tuple[Array, Array]:
+        """How each normal prior reads xi, and by how much the estimate misses it, in its sds."""
         basis = self.basis
         reading = (basis.to_beta[basis.normal] / basis.prior_sd[:, None]) @ self._to_gamma
         target = (basis.prior_mean - basis.start[basis.normal]) / basis.prior_sd
-        miss = target - np.einsum("...ij,j...->...i", reading, self.estimate)
+        return reading, target - np.einsum("...ij,j...->...i", reading, self.estimate)
+
+    @cached_property
+    def _priors(self) -> tuple[Array, Array, Array]:
+        """In the singular vectors: the priors' sharpness, their misses, and the vectors."""
+        reading, miss = self._readings
         left, sharpness, right = np.linalg.svd(np.where(np.isfinite(reading), reading, 0))
         return sharpness, np.einsum("...ij,...i->...j", left, miss), right
 
@@ -109,11 +112,29 @@ class Coefficients:
         twice = (count - len(self.estimate)) * (LOG_TWO_PI + np.log(variance))
         twice = twice + self.squares / variance + 2 * np.log(self.pivots).sum(axis=0)
         if basis.normal:
-            sharpness, miss, _ = self._priors
-            for k, sd in enumerate(basis.prior_sd):
-                total = 1 + variance * sharpness[..., k] ** 2
-                twice += np.log(total) + miss[..., k] ** 2 / total + (LOG_TWO_PI + 2 * np.log(sd))
+            twice += self._surprise(variance) + np.sum(LOG_TWO_PI + 2 * np.log(basis.prior_sd))
         return np.asarray(basis.log_jacobian - twice / 2)
+
+    def _surprise(self, variance: Array) -> Array:
+        """log det C + miss' C^-1 miss, where C is the covariance of the priors' misses."""
+        reading, miss = (
+            each[(None,) * (variance.ndim + 2 - self.gram.ndim)] for each in self._readings
+        )
+        overlap = np.moveaxis(reading @ reading.swapaxes(-1, -2), (-2, -1), (0, 1))
+        if not np.any(variance * np.trace(overlap) > _SHARP):
+            rows = np.empty(
+                (size := len(overlap), size + 1, *np.broadcast(variance, miss[..., 0]).shape)
+            )
+            np.multiply(overlap, variance, out=rows[:, :size])
+            rows[:, size], diagonal = (
+                np.moveaxis(miss, -1, 0),
+                np.einsum("ii...->i...", rows[:, :size]),
+            )
+            diagonal += 1
+            return np.asarray(np.sum(cholesky(rows)[:, size] ** 2 + 2 * np.log(diagonal), axis=0))
+        sharpness, miss, _ = self._priors
+        totals = 1 + variance[..., None] * sharpness**2
+        return np.asarray(np.sum(np.log(totals) + miss**2 / totals, axis=-1))
 
     @cached_property
     def _posterior(self) -> tuple[Array, Array, Array]:

@@ -123,7 +123,7 @@ class Gaussian:
         for g, t in self.crossed:
             self._stages.append(_Stage([g.taus[t]], size * (size := size - len(g.keys)), size))
         width = size if self.basis.normal else 1
-        self._stages.append(_Stage(["sigma"], width, width))
+        self._stages.append(_Stage(["sigma"], width * max(len(self.basis.normal), 1), width))
 
     def without(self, rows: Array) -> "Gaussian":
         """The same model for the rows that are not flagged."""
@@ -153,10 +153,7 @@ class Gaussian:
             stages = [stages[0]._replace(size=self.nest.merged.cost), *stages[1:]]
         for names, size, width in stages:
             shape = np.broadcast_shapes(shape, *(spreads[name].shape for name in names))
-            if (
-                prod(shape) > 1
-                and (cost := prod(shape) * (size + members * width)) > _TILE
-            ):
+            if prod(shape) > 1 and (cost := prod(shape) * (size + members * width)) > _TILE:
                 axis = next(k for k, length in enumerate(shape) if length > 1)
                 count = min(shape[axis], -(-cost // _TILE))
                 tiles = [

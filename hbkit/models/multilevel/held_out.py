@@ -6,7 +6,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from hbkit.arrays import Array
+from hbkit.arrays import Array, cholesky
 from hbkit.models.multilevel.coefficients import LOG_TWO_PI, Coefficients
 from hbkit.models.multilevel.design import Design, Grouping
 from hbkit.models.multilevel.gaussian import Combinations, Factor, Gaussian, Spreads
@@ -45,14 +45,16 @@ def _afresh(gaussian: Gaussian, grouping: Grouping) -> HeldOut:
 def _by_subtraction(gaussian: Gaussian) -> HeldOut:
     """Each outermost group of a nested model adds a term of its own to every sum."""
     nest, basis, rows = gaussian.nest, gaussian.basis, len(gaussian.design.y)
-    within, counts = nest.separate_squares(nest.residuals, 0), nest.to_outermost(np.ones(rows), 0)
+    counts = nest.to_outermost(np.ones(rows), 0)
+    within = nest.separate_squares(np.arange(len(counts)), nest.residuals, 0)
     log_se = nest.to_outermost(np.broadcast_to(gaussian.log_se, rows)[nest.order], 0)
 
     def work(places: Array, spreads: Spreads) -> Array:
-        levels, own = nest.solve(gaussian.roots(spreads), nest.separate_squares, within)
-        gram, sigma = own.sum(axis=-3, keepdims=True), spreads["sigma"][..., None]
+        roots, sigma = gaussian.roots(spreads), spreads["sigma"][..., None]
+        levels, own = nest.solve(roots, partial(nest.separate_squares, places), within[places])
+        gram = (nest.merged or nest).solve(roots)[1][..., None, :, :]
         whole = Coefficients(basis, gram, sigma)
-        others = Coefficients(basis, gram - own[..., places, :, :], sigma)
+        others = Coefficients(basis, gram - own, sigma)
         constants = log_se + sum(
             nest.to_outermost(np.log(d), depth) / 2
             for depth, level in enumerate(levels, 1)
@@ -154,13 +156,13 @@ def _terms(residuals: Array, factors: list[Factor], part: slice, size: int) -> A
             shared *= grouped(groups)[:, None] == grouped(groups)[..., None]
         matrix = matrix - shared
     # The answer to a fixed, uneven right-hand side shows whether an eigenvalue is tiny.
-    sides = np.stack(np.broadcast_arrays(residuals, np.cos(np.arange(size) ** 2)), axis=-1)
-    if size == 1:
-        solved, log_determinant = sides / matrix, np.log(matrix[..., 0, 0])
-    else:
-        sign, log_determinant = np.linalg.slogdet(matrix)
-        matrix[sign <= 0], log_determinant[sign <= 0] = np.eye(size), np.nan
-        solved = np.linalg.solve(matrix, sides)
-    squares = np.einsum("...i,...i->...", residuals, solved[..., 0])
-    is_sound = np.abs(solved[..., 1]).sum(axis=-1) < 1 / _LEAST
-    return np.array(np.broadcast_arrays(np.where(is_sound, log_determinant, np.nan), squares))
+    rows = np.empty((size, size + 2, *np.broadcast_shapes(matrix.shape[:-1], residuals.shape)[:-1]))
+    view = np.moveaxis(rows, (0, 1), (-2, -1))
+    view[..., :size], view[..., size], view[..., -1] = (
+        matrix,
+        residuals,
+        np.cos(np.arange(size) ** 2),
+    )
+    squares, growth = np.sum(cholesky(rows)[:, size:] ** 2, axis=0)
+    log_determinant = 2 * np.log(np.einsum("ii...->i...", rows[:, :size])).sum(axis=0)
+    return np.array([np.where(growth < 1 / _LEAST, log_determinant, np.nan), squares])

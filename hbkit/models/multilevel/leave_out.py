@@ -127,7 +127,7 @@ def _from_lattice(
     halves, answer = lattice.interleaved(reach, factor), lattice.tolerance.answer
     total = sum(np.exp(log_mass).sum() for _, log_mass in halves)
     logs = []
-    for block in _blocks(codes, halves[0][1].size // 4):
+    for block in _blocks(codes, halves[0][1].size // 2):
         pairs = []
         for nodes, log_mass in halves:
             masses = np.exp(log_ratios(block, np.ix_(*nodes)) + log_mass[..., None])

@@ -273,10 +273,13 @@ class Nest:
             values = level.total(values)
         return values
 
-    def separate_squares(self, rows: Rows, depth: int) -> Array:
-        """Sums of squares for each outermost group: (..., groups, columns, columns)."""
-        columns = [
-            self.to_outermost(_sum(row[..., k : k + 1, :] * row for row in rows), depth)
-            for k in range(rows[0].shape[-2])
-        ]
-        return np.moveaxis(np.stack(columns, axis=-2), -1, -3)
+    def separate_squares(self, places: Array, rows: Rows, depth: int) -> Array:
+        """Sums of squares for some of the outermost groups: (..., groups, columns, columns)."""
+        rows = [np.moveaxis(row, -2, 0) for row in np.broadcast_arrays(*rows)]
+        if depth == len(self.levels):
+            chosen = np.array([row[..., places] for row in rows], order="C")
+            squares = np.einsum("ri...,rj...->ij...", chosen, chosen)
+        else:  # a column at a time, since the members may be millions
+            parts = (_sum(row[k] * row for row in rows) for k in range(len(rows[0])))
+            squares = np.array([self.to_outermost(part, depth)[..., places] for part in parts])
+        return np.moveaxis(squares, (0, 1), (-2, -1))

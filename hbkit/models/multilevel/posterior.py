@@ -348,13 +348,8 @@ class MultilevelPosterior(Fit):
         known = {} if self._design.se is None else {"se": self._design.se}
         return pd.DataFrame({"outcome": self._design.y, **known})
 
-    def _with_priors(self, priors: dict[str, Any], slack: float = 3) -> Self:
-        changed = {n: Hyperprior(n, p, self._hyperpriors[n].domain) for n, p in priors.items()}
-        solution = self._solution.under(changed, slack)
-        return type(self)(self._model, solution, self._defaults - {*priors})
-
     def _varied(self, prior: Hyperprior) -> Self:
-        return self._with_priors({prior.name: prior.given}, slack=30)
+        return type(self)(self._model, self._solution.under(prior), self._defaults - {prior.name})
 
     def _as_stated(self, name: str) -> Distribution:
         if name in self._places:

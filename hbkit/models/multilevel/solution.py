@@ -20,6 +20,8 @@ from hbkit.models.multilevel.identification import refuse_unidentified, tail_ord
 from hbkit.models.multilevel.spreads import Scales, domains, slope_of
 from hbkit.priors import flat
 
+_MAX_KEPT = 10_000_000  # coefficients times nodes
+
 
 class Piece(NamedTuple):
     """The posterior where every prior is smooth. Only a prior with corners makes several."""
@@ -57,51 +59,83 @@ class Solution:
             priors[name] = given.get(name) or Hyperprior(name, scales.default(name), domain)
         return cls(scales, priors)
 
-    def under(self, changed: Mapping[str, Hyperprior], slack: float) -> "Solution":
-        """The same data under other priors. A reused lattice may miss its tolerances by `slack`."""
-        priors, gaussian = {**self.all_priors, **changed}, self.gaussian
-        if {*changed} <= {*self.priors}:
-            return Solution(self.scales, priors, self, slack)
-        scales = Scales(Gaussian(gaussian.design, priors, gaussian.origins))
-        return Solution(scales, priors, self, slack)
+    def under(self, prior: Hyperprior) -> "Solution":
+        """The same data under one of a prior's variations, to about three digits."""
+        priors, scales = {**self.all_priors, prior.name: prior}, self.scales
+        if prior.name not in self.priors:
+            scales = Scales(Gaussian(scales.design, priors, self.gaussian.origins))
+        return Solution(scales, priors, (self, prior.name))
 
     @np.errstate(all="ignore")
     def __init__(
         self,
         scales: Scales,
         priors: dict[str, Hyperprior],
-        near: "Solution | None" = None,
-        slack: float = 1,
+        near: "tuple[Solution, str] | None" = None,
     ) -> None:
-        """`near` is a solution under other priors, from which to start."""
+        """`near` is a solution from which to start, and the one prior in which it differs."""
         self.scales, self.gaussian, self.all_priors = scales, scales.gaussian, priors
         self.priors = priors = {name: priors[name] for name in domains(scales.design)}
         self.free = [n for n in self.gaussian.order if n in priors and priors[n].fixed is None]
         self.orders = tail_orders(self.gaussian, priors)
-        fits = (near and self._tilted(near, slack)) or [
+        fits = (near and self._tilted(*near)) or [
             self._fit(dict(zip(self.free, pieces, strict=True)))
             for pieces in product(*(priors[name].pieces for name in self.free))
         ]
         totals = np.array([lattice.log_total for _, lattice in fits])
         self.log_evidence = float(log_sum_exp(totals))
         self.pieces = [Piece(*fit, share) for fit, share in zip(fits, shares(totals), strict=True)]
-        self.tolerance = fits[0][1].tolerance
+        self.tolerance, self.is_draft = fits[0][1].tolerance, bool(near)
 
-    def _tilted(self, near: "Solution", slack: float) -> list[tuple[Chart, Lattice]]:
+    def _tilted(self, near: "Solution", changed: str) -> list[tuple[Chart, Lattice]]:
         fits = []
-        if near.orders == self.orders and all(
+        if all(
             near.priors[name].pieces == prior.pieces and near.priors[name].fixed == prior.fixed
             for name, prior in self.priors.items()
         ):
-            for old, lattice, _ in near.pieces:
+            for place, (old, lattice, _) in enumerate(near.pieces):
                 chart = replace(old, priors=self.priors)
                 log_density = partial(_log_density, self.gaussian, chart)
-                ratio = partial(_log_ratio, chart, old) if near.gaussian is self.gaussian else None
-                tilted = lattice.tilted(log_density, ratio, slack)
+                tilted = lattice.tilted(
+                    log_density, near._log_ratio(place, self.all_priors[changed])
+                )
                 if not tilted or self._overstepped(chart, tilted):
                     return []
                 fits.append((chart, tilted))
         return fits
+
+    def _log_ratio(self, place: int, prior: Hyperprior) -> Array | None:
+        """By how much another prior would multiply a piece's masses, if that is quick to find."""
+        chart, lattice, _ = self.pieces[place]
+        if prior.name in self.priors:
+            nodes, other = (
+                np.ix_(*lattice.nodes),
+                replace(chart, priors={**self.priors, prior.name: prior}),
+            )
+            return np.asarray(other.log_prior(nodes) - chart.log_prior(nodes))
+        if not self._conditionals:
+            return None
+        # The mean of the two normal priors' ratio, over the coefficient's normal conditional.
+        column = self.scales.design.coefficients.index(prior.name)
+        mean, variance = np.moveaxis(self._conditionals[place][..., column, :], -1, 0)
+        (centre, old), new = (
+            self.all_priors[prior.name].parameters.values(),
+            prior.parameters["scale"],
+        )
+        gain = new**-2 - old**-2
+        growth = 1 + gain * variance
+        return np.asarray(
+            np.log(old / new) - (np.log(growth) + gain * (mean - centre) ** 2 / growth) / 2
+        )
+
+    @cached_property
+    def _conditionals(self) -> list[Array]:
+        """Each coefficient's mean and variance at every node, unless those are too many."""
+        every = Combinations(np.eye(len(self.scales.design.x)))
+        if len(every) * sum(piece.lattice.mass.size for piece in self.pieces) > _MAX_KEPT:
+            return []
+        spreads = (chart.spreads(np.ix_(*lattice.nodes)) for chart, lattice, _ in self.pieces)
+        return [self.gaussian.moments(each, every) for each in spreads]
 
     def _fit(self, pieces: dict[str, Domain]) -> tuple[Chart, Lattice]:
         """Upper bounds are ignored until they prove to matter, to allow the quickest charts."""
@@ -180,10 +214,6 @@ class Solution:
         ]
         order = rng.permutation(size)
         return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
-
-
-def _log_ratio(new: Chart, old: Chart, nodes: Sequence[Array]) -> Array:
-    return np.asarray(new.log_prior(nodes) - old.log_prior(nodes))
 
 
 def _log_density(gaussian: Gaussian, chart: Chart, nodes: Sequence[Array]) -> Array:
