@@ -45,8 +45,8 @@ class SyntheticClass:
                 cell.source = WRITTEN
             elif question and chance.random() > slips / 5:
                 right = [question.solution, *(answer.code for answer in question.right)]
-                wrong = [answer.code for answer in question.wrong if chance.random() < slips / 3]
-                cell.source = chance.choice(wrong or right)
+                wrong = [answer.code for answer in question.wrong]
+                cell.source = chance.choice(wrong if wrong and chance.random() < slips else right)
         return notebook
 
 
