@@ -15,6 +15,7 @@ KIT_MISTAKE = "used-the-kit"
 CLOSE = "though it is close"
 CLOSE_HINT = "A small slip can miss by this much, and so can rounding or the noise of a simulation."
 ROUNDED_HINT = "It looks rounded, or found in steps that are too coarse. Keep all the digits."
+ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
 OTHER_INPUTS = "On other inputs than those shown"
 # The hints that are the same in every question.
 HINTS = slips.HINTS | {KIT_MISTAKE: "Write the calculation yourself, with NumPy and SciPy."}
@@ -95,9 +96,11 @@ def _diagnose(fault: Fault, read: Read, wrong: Read) -> Fault:
         return replace(fault, several=tuple(several))
     if all(slips.is_rounded(*pair) for pair in wrong):
         return replace(fault, hint=ROUNDED_HINT)
-    # Later values often follow from the first, so its slip is worth telling, though not naming.
-    if (slip := slips.slip_in(wrong[:1])) and not wrong[0][0].entry["hidden"]:
-        return replace(fault, hint=f"Start with {_name(wrong[0][0])}. {HINTS[slip]}")
+    # A slip in one value is worth telling, though not naming. A later nan may only be inherited.
+    for place, (prints, items) in enumerate(wrong):
+        slip = None if prints.entry["hidden"] else slips.slip_in([(prints, items)])
+        if slip and (slip != "nan" or not place):
+            return replace(fault, hint=f"Start with {_name(prints)}. {HINTS[slip]}")
     # A mistake made by simulation, or on another grid, gives only about its sealed numbers.
     if not is_telling(wrong) or all(slips.is_close(*pair) for pair in wrong):
         return fault
@@ -120,8 +123,10 @@ def _not_right(prints: Fingerprints, items: Items) -> str:
     if slips.is_close(prints, items):
         return f"{_name(prints)} is not right, {CLOSE}."
     if len(items) > 1 and any(right) and prints.form.kind == "number":
-        if len(items) == 2:
-            return f"{_name(prints)} is not right in its {'second' if right[0] else 'first'} value."
+        if len(items) <= len(ORDINALS):
+            *others, last = (word for word, fits in zip(ORDINALS, right, strict=False) if not fits)
+            places = f"{', '.join(others)} and {last} values" if others else f"{last} value"
+            return f"{_name(prints)} is not right in its {places}."
         return f"{_name(prints)} is not right in {right.count(False)} of its {len(items)} values."
     return f"{_name(prints)} is not right."
 
@@ -168,4 +173,7 @@ def explain(fault: Fault, seal: Seal, question: str, book: str, hint: str = "") 
 def _first_hint(hints: dict[str, str], fault: Fault) -> str:
     """The author lists the values' hints so that each comes after those that it rests on."""
     wrong = [prints.probe.expression for prints in fault.wrong]
-    return next(hints[text] for text in hints if text in wrong) if wrong[0] in hints else ""
+    if wrong[0] not in hints:
+        return ""
+    first = next(text for text in hints if text in wrong)
+    return hints[first] if first == wrong[0] else f"Start with `{first}`. {hints[first]}"

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hbkit.checks.seal import REACH, Fingerprints
+from hbkit.checks.suspects import wrong_numbers
 
 MOST_SHUFFLED, WIDEST_REACH = 16, 200  # these keep the search for a slip quick
 NUDGE = 1.05  # a match that survives this much change says nothing about the number
@@ -24,10 +25,12 @@ class Slip:
     hint: str
 
     def fits(self, prints: Fingerprints, numbers: list[float], exactly: bool) -> bool:
-        """Is every number this slip of the right one, by more than a loose tolerance's chance?"""
+        """Is each wrong number this slip of the right one, by more than a tolerance's chance?"""
+        passes = prints.match(numbers)
 
         def undone(factor: float) -> bool:
-            return all(prints.match([self.undo(factor * x) for x in numbers], exactly=exactly))
+            mended = prints.match([self.undo(factor * x) for x in numbers], exactly=exactly)
+            return all(map(max, passes, mended))
 
         return undone(1) and not (undone(NUDGE) and undone(1 / NUDGE))
 
@@ -47,7 +50,7 @@ SLIPS = [
         "complement",
         lambda x: 1 - x,
         lambda x: 1 - x if 0 <= x <= 1 else math.nan,
-        "That is the complement of what is asked for: the other tail, or the opposite event.",
+        "That is the complement of what is asked for: the other tail, event or weight.",
     ),
     Slip("sign", lambda x: -x, lambda x: -x, "The size is right, but the sign is not."),
     Slip(
@@ -80,7 +83,7 @@ def slip_in(wrong: Wrong, exactly: bool = True) -> str | None:
         return "order"
     if _swapped(wrong, exactly):
         return "swapped"
-    if all(x.is_integer() for _, numbers in wrong for x in numbers):
+    if all(x.is_integer() for x in wrong_numbers(wrong)):
         return None
     fitting = [slip.name for slip in SLIPS if all(slip.fits(*pair, exactly) for pair in wrong)]
     return fitting[0] if len(fitting) == 1 else None

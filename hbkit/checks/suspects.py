@@ -35,7 +35,7 @@ def suspects(
                 return False
             if prints.variant in doubts and not withheld:
                 return False
-        return not in_part or bool(_wrong_numbers(read))
+        return not in_part or bool(wrong_numbers(read))
 
     wholly = [name for name in names if explains(name, in_part=False)]
     return wholly or [name for name in names if partly and explains(name, in_part=True)]
@@ -44,7 +44,7 @@ def suspects(
 def side_by_side(read: Read) -> list[str]:
     """Known mistakes, each in values of its own, that between them give every wrong number."""
     numbers = [pair for pair in read if pair[0].form.kind == "number"]
-    left, found = [pair for pair in numbers if _wrong_numbers([pair])], []
+    left, found = [pair for pair in numbers if wrong_numbers([pair])], []
     while left:
         fitting = []
         for name in _giving_every_wrong_item(left[:1], exactly=True):
@@ -59,11 +59,12 @@ def side_by_side(read: Read) -> list[str]:
 
 def is_telling(read: Read) -> bool:
     """Many mistakes share a choice, a simple fraction or nan, but few share another number."""
-    numbers = filter(math.isfinite, _wrong_numbers(read))
+    numbers = filter(math.isfinite, wrong_numbers(read))
     return any(abs(math.remainder(x, SIMPLEST)) > NEARLY for x in numbers)
 
 
-def _wrong_numbers(read: Read) -> list[float]:
+def wrong_numbers(read: Read) -> list[float]:
+    """The numbers that do not pass."""
     return [
         float(items[place])
         for prints, items in read

@@ -130,6 +130,37 @@ def test_a_slip_in_the_first_value_is_told_but_not_named(told):
     assert "Start with `low`. The size is right" in str(failure)
 
 
+def test_a_slip_in_a_later_value_is_told_unless_it_may_be_inherited(told):
+    assert "Start with `high`. That is the square of" in str(told("low = 9.5; high **= 2"))
+    assert "Hint: The general hint." in str(told("low = 9.5; high = np.nan"))
+
+
+@pytest.fixture(scope="module")
+def told_of_lists(tmp_path_factory):
+    root = tmp_path_factory.mktemp("lists")
+    solution = "low, high = trial.se, trial.tau\nthree = [low, high, low + high]"
+    answers = '[spread]\nhints.high = "On high."\nhints.low = "On low."'
+    test = TEST.replace('"total_sd"', '"low", "high", "three"')
+    path = write_sample(root, answers, spread_answer=solution, spread=test)
+    assert build.main(["--source", str(root / "solutions"), "--no-release"]) == 0
+    built = Assignment.load(path)
+    trial = Trial(built.questions["spread"], built.seal, KEYS[0])
+    return lambda change: str(trial.failure(f"{solution}\n{change}"))
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ("three[1] **= 2", "in its second value.\nKnown mistake: squared"),
+        ("three[0] = three[2] = 9.5", "in its first and third values."),
+        ("low = 9.5", "Hint: On low."),
+        ("low = high = 9.5", "Hint: Start with `high`. On high."),
+    ],
+)
+def test_a_message_says_which_value_it_is_about(told_of_lists, change, words):
+    assert words in told_of_lists(change)
+
+
 @pytest.mark.parametrize("change", ["low *= 3; high *= 3; wide = True", "low = -low"])
 def test_no_link_leads_to_another_subject(told, change):
     assert "Read:" not in str(told(change))

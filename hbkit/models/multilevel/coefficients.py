@@ -10,9 +10,7 @@ from hbkit.engine.hyperprior import Hyperprior
 from hbkit.models.multilevel.design import Design
 
 LOG_TWO_PI = np.log(2 * np.pi)
-_SHARP = (
-    1e7  # a prior's precision over the data's, past which only singular vectors keep the digits
-)
+_SHARP = 1e7  # a prior's precision over the data's; past it, only singular vectors keep the digits
 _COLLINEAR = 1e-10  # the least share of a column that the others may leave unexplained
 
 
