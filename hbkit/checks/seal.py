@@ -19,9 +19,10 @@ from hbkit.checks.values import Form, Items, bucket
 
 FORMAT = 2
 # The bytes of each hash. With four, a wrong number passes by chance once in 10**9.
-TABLES = {"right": 4, "mistakes": 2, "exact": 1}
-RIGHT = ""  # the right answer's name among the mistakes
-# The scale of the "exact" table: far finer than a tolerance, but 1.96 still counts as 1.959964.
+TABLES = {"right": 4, "mistakes": 2, "digits": 3, "exact": 1}
+FINER = {"right": "digits", "mistakes": "exact"}  # the same answers, on the scale `EXACT`
+RIGHT = ""  # the name of the one answer in the right answer's tables
+# Far finer than a tolerance, but 1.96 still counts as 1.959964.
 EXACT: dict[str, Any] = {"within": 1e-7, "relative": 4e-5}
 REACH = 2  # buckets either side: within the tolerance always passes, past 1.5 times it never does
 MISTAKE_REACH = 1  # narrower, since another mistake may land this near
@@ -107,21 +108,20 @@ class Fingerprints:
 
     def match(self, items: Items, reach: int = REACH, exactly: bool = False) -> list[bool]:
         """Which of the items agree with the right answer."""
-        fits = self._names(items, "right", reach)
-        return [RIGHT in names for names in (self._exact(items, fits) if exactly else fits)]
+        return [RIGHT in names for names in self._giving(items, "right", reach, exactly)]
 
     def mistakes(self, items: Items, exactly: bool = False) -> list[set[str]]:
         """For each item, the mistakes that give it: within the tolerance, or `exactly`."""
-        fits = self._names(items, "mistakes", MISTAKE_REACH)
-        return self._exact(items, fits) if exactly else fits
+        return self._giving(items, "mistakes", MISTAKE_REACH, exactly)
 
-    def _exact(self, items: Items, fits: list[set[str]]) -> list[set[str]]:
-        if "exact" not in self.entry or not any(fits):  # words need no finer table
+    def _giving(self, items: Items, table: str, reach: int, exactly: bool) -> list[set[str]]:
+        fits = self._names(items, table, reach)
+        if not (exactly and any(fits) and FINER[table] in self.entry):  # words have no finer table
             return fits
-        return list(map(set.intersection, fits, self._names(items, "exact", MISTAKE_REACH)))
+        return list(map(set.intersection, fits, self._names(items, FINER[table], MISTAKE_REACH)))
 
     def _levels(self, items: Items, table: str) -> list[int | str]:
-        return (replace(self.probe, **EXACT) if table == "exact" else self.probe).levels(items)
+        return (self.probe if table in FINER else replace(self.probe, **EXACT)).levels(items)
 
     def _names(self, items: Items, table: str, reach: int) -> list[set[str]]:
         found = self._found.setdefault((tuple(items), table, reach), [])
@@ -135,8 +135,8 @@ class Fingerprints:
         """The answers' names, by their hash at one position of a table."""
         if (table, position) not in self._indexes:
             index = self._indexes[table, position] = {}
-            texts = {RIGHT: self.entry[table]} if table == "right" else self.entry[table]
-            for name, text in texts.items():
+            texts = self.entry[table]
+            for name, text in (texts if isinstance(texts, dict) else {RIGHT: texts}).items():
                 key = _table(text)[position * TABLES[table] : (position + 1) * TABLES[table]]
                 index.setdefault(key, set()).add(name)
         return self._indexes[table, position]

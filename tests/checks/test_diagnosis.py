@@ -108,7 +108,7 @@ def test_a_number_that_is_only_near_a_mistake_gets_a_guess_and_no_name(told):
 
 def test_a_slip_that_is_only_near_is_not_named(told):
     failures = [told("high = high**0.5 * 1.0002", key) for key in KEYS]
-    assert sum(failure.mistake is not None for failure in failures) <= 8
+    assert not any(failure.mistake for failure in failures)
     assert all("square root" in str(failure) for failure in failures)
 
 

@@ -16,7 +16,7 @@ from hbkit.checks.draws import VARIANTS
 from hbkit.checks.evaluate import Evaluated
 from hbkit.checks.notebook import visible_part
 from hbkit.checks.rehearse import Calls, Recording
-from hbkit.checks.seal import RIGHT, TABLES, Fingerprints, Probe
+from hbkit.checks.seal import TABLES, Fingerprints, Probe
 from hbkit.checks.values import Form, Items, WrongForm
 
 MAX_PERSONAL_VALUES = 16  # each costs a kilobyte of notebook, and nearly as much again per mistake
@@ -109,12 +109,12 @@ def _is_nan(item: float | str) -> bool:
 def _entry(
     question: Question, probe: Probe, form: Form, truth: list[Items], runs: list[Run]
 ) -> dict[str, Any]:
-    columns: dict[str, list[Any]] = {RIGHT: truth}
+    columns: dict[str, list[Any]] = {}
     for number, answer in enumerate(question.wrong):
         column = [_read(form, _merge(run.wrong[number]).get(probe)) for run in runs]
         if answer.mistake and column != truth:
             columns[answer.mistake] = column
-    personal = any(items != column[0] for column in columns.values() for items in column)
+    personal = any(items != column[0] for column in (truth, *columns.values()) for items in column)
     if personal and len(truth[0]) > MAX_PERSONAL_VALUES:
         raise AuthoringError(
             f"{probe.question}: `{probe.expression}` has over {MAX_PERSONAL_VALUES} values: "
@@ -133,8 +133,9 @@ def _entry(
         return base64.b64encode(packed).decode()
 
     if form.kind == "number":
+        entry["digits"] = hashes("digits", truth)
         entry["exact"] = {name: hashes("exact", column) for name, column in columns.items()}
-    entry["right"] = hashes("right", columns.pop(RIGHT))
+    entry["right"] = hashes("right", truth)
     return entry | {"mistakes": {name: hashes("mistakes", c) for name, c in columns.items()}}
 
 
