@@ -7,10 +7,13 @@ import shutil
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import pytest
 from bs4 import BeautifulSoup
 
+from hbkit.checks.feedback import GUESS_LINE
+from hbkit.course.pages.explain import Explanation, explain
 from tests.course.classroom import Classroom
 from tests.course.notebooks import HIDDEN_INPUT, HIDDEN_MESSAGE, MODEL_ANSWER, cell, notebook
 
@@ -61,6 +64,13 @@ def test_feedback_has_marks_errors_and_comments(graded):
     assert "ended the Python process" in graded.page("slip")
     assert "not final yet" in graded.page("showy")
     assert "could not be read" in graded.page("odd")
+
+
+def test_a_guess_is_kept_apart_from_the_hint():
+    message = f"✗ `x` is not right.\nHint: One.\nAnd: Two.\n{GUESS_LINE}Three."
+    hints = SimpleNamespace(on=lambda question, mistake: Explanation(reading="unasked for"))
+    told = explain({"question": "q", "mistake": None, "message": message}, hints)
+    assert told == Explanation("`x` is not right.", hint="One.\nAnd: Two.", guess="Three.")
 
 
 def test_feedback_leaks_nothing_even_through_the_students_code(graded):

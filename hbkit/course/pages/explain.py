@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hbkit.checks.feedback import advice
+from hbkit.checks.feedback import GUESS_LINE, advice
 from hbkit.checks.notebook import read_seal
 from hbkit.course.store.master import MasterNotebook
 
@@ -14,6 +14,7 @@ class Explanation:
     text: str = ""
     line: str = ""  # of code that the student has seen
     hint: str = ""
+    guess: str = ""
     reading: str = ""
 
 
@@ -35,10 +36,12 @@ def explain(fault: dict[str, Any], hints: Hints) -> Explanation:
     """`fault` is one of a record's `faults`."""
     advised = hints.on(fault["question"], fault["mistake"])
     if message := fault.get("message"):  # a check's own, whose link may lack the book's address
-        text, *labelled = re.split(r"\n(Known mistake|Hint|Read): ", message.removeprefix("✗ "))
+        labels = rf"\n(Known mistake: |Hint: |{GUESS_LINE}|Read: )"
+        text, *labelled = re.split(labels, message.removeprefix("✗ "))
         said = dict(zip(labelled[::2], labelled[1::2], strict=True))
-        reading = advised.reading if "Read" in said else ""
-        return Explanation(text.replace("\n  `", "\n`"), "", said.get("Hint", ""), reading)
+        reading = advised.reading if "Read: " in said else ""
+        hint, guess = said.get("Hint: ", ""), said.get(GUESS_LINE, "")
+        return Explanation(text.replace("\n  `", "\n`"), "", hint, guess, reading)
     if "text" in fault:
         return Explanation(fault["text"], fault.get("line", ""))
     # A record of format 1 names the fault and does not quote it.
