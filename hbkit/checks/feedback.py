@@ -14,6 +14,7 @@ GUESS_LINE = "Only a guess, since other mistakes give much the same answer: "
 KIT_MISTAKE = "used-the-kit"
 CLOSE = "though it is close"
 CLOSE_HINT = "A small slip can miss by this much, and so can rounding or the noise of a simulation."
+UNSURE_HINT = "These are only the usual places: the check cannot tell which slip you made."
 ROUNDED_HINT = "It looks rounded, or found in steps that are too coarse. Keep all the digits."
 ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
 OTHER_INPUTS = "On other inputs than those shown"
@@ -26,7 +27,8 @@ HIDDEN_HINT = (
 
 NO_RESULT = (
     "is None, but these inputs have a value. If your function gives None on purpose, check the "
-    "condition for that. If not, it has no answer yet here: does every path reach a `return`?"
+    "condition for that, and every formula that it rests on. "
+    "If not, it has no answer yet here: does every path reach a `return`?"
 )
 
 
@@ -86,8 +88,8 @@ def _diagnose(fault: Fault, read: Read, wrong: Read) -> Fault:
         return replace(fault, mistake=known[0])
     fault = replace(fault, guesses=tuple(known))
     slip = slips.slip_in(wrong)
-    if slip in {each.name for each in slips.SLIPS} and not is_telling(wrong):
-        return replace(fault, guesses=fault.guesses or (str(slip),))
+    if slip and slip != "nan" and not is_telling(wrong):
+        return replace(fault, guesses=fault.guesses or (slip,))
     if slip == "nan" or (slip and (len(known) == 1 or not suspects(read, withheld=True))):
         return replace(fault, mistake=slip)
     if suspects(read, withheld=True):
@@ -99,7 +101,7 @@ def _diagnose(fault: Fault, read: Read, wrong: Read) -> Fault:
     # A slip in one value is worth telling, though not naming. A later nan may only be inherited.
     for place, (prints, items) in enumerate(wrong):
         slip = None if prints.entry["hidden"] else slips.slip_in([(prints, items)])
-        if slip and (slip != "nan" or not place):
+        if slip and (not place if slip == "nan" else is_telling([(prints, items)])):
             return replace(fault, hint=f"Start with {_name(prints)}. {HINTS[slip]}")
     # A mistake made by simulation, or on another grid, gives only about its sealed numbers.
     if not is_telling(wrong) or all(slips.is_close(*pair) for pair in wrong):
@@ -149,6 +151,8 @@ def explain(fault: Fault, seal: Seal, question: str, book: str, hint: str = "") 
     lines = [f"✗ {fault.text}"]
     if not fault.complete:
         sealed, reading = advice(seal, question, fault.mistake, book)
+        guesses = {advice(seal, question, name)[0] for name in fault.guesses}
+        guess = guesses.pop() if len(guesses) == 1 else ""  # forms of one mistake share a hint
         if fault.mistake:
             hint = sealed
         elif fault.several:
@@ -158,14 +162,12 @@ def explain(fault: Fault, seal: Seal, question: str, book: str, hint: str = "") 
         elif fault.wrong[0].entry["hidden"]:
             hint, reading = hint or HIDDEN_HINT, ""
         else:
-            hint = (
-                _first_hint(seal["questions"][question].get("hints", {}), fault) or hint or sealed
-            )
+            own = _first_hint(seal["questions"][question].get("hints", {}), fault)
+            if hint := own or hint or sealed:
+                hint = f"If it is not that: {hint}" if guess else f"{hint} {UNSURE_HINT}"
             if CLOSE in fault.text:
                 hint = f"{hint} {CLOSE_HINT}".lstrip()
-        guesses = {advice(seal, question, name)[0] for name in fault.guesses}
-        guess = guesses.pop() if len(guesses) == 1 else ""  # forms of one mistake share a hint
-        labelled = (MISTAKE_LINE, fault.mistake), ("Hint: ", hint), (GUESS_LINE, guess)
+        labelled = (MISTAKE_LINE, fault.mistake), (GUESS_LINE, guess), ("Hint: ", hint)
         lines += [label + text for label, text in (*labelled, ("Read: ", reading)) if text]
     return CheckFailed("\n".join(lines), fault.mistake)
 

@@ -90,8 +90,10 @@ def slip_in(wrong: Wrong, exactly: bool = True) -> str | None:
 
 
 def is_close(prints: Fingerprints, items: list[Any]) -> bool:
-    """Is a wrong answer within three tolerances?"""
-    return prints.form.kind == "number" and all(prints.match(items, reach=3 * REACH))
+    """Is a wrong answer within three tolerances? A 0 is close to nothing."""
+    if prints.form.kind != "number" or 0 in wrong_numbers([(prints, items)]):
+        return False
+    return all(prints.match(items, reach=3 * REACH))
 
 
 def _shuffled(prints: Fingerprints, numbers: list[float], exactly: bool) -> bool:

@@ -2,6 +2,7 @@
 
 import sys
 import urllib.request
+from base64 import b64encode
 from types import SimpleNamespace
 
 import pytest
@@ -9,7 +10,10 @@ import pytest
 from hbkit.checks import build, links
 from hbkit.checks.assignment import Assignment
 from hbkit.checks.draws import VARIANTS, variant_of
+from hbkit.checks.evaluate import Evaluated
+from hbkit.checks.feedback import UNSURE_HINT, judge
 from hbkit.checks.rehearse import Trial
+from hbkit.checks.seal import Fingerprints, Probe
 from tests.checks.sample import TEST, write_sample
 
 SOLUTION = "low = trial.se\nhigh = trial.tau\nwide = high > 0.55"
@@ -96,12 +100,12 @@ def test_under_every_variant(told, change, names):
 
 def test_the_first_wrong_value_has_its_own_hint(told):
     assert "Hint: The hint on high." in str(told("high = 9.5"))
-    assert "Hint: The general hint." in str(told("low = high = 9.5"))
+    assert f"Hint: The general hint. {UNSURE_HINT}" in str(told("low = high = 9.5"))
 
 
 def test_a_number_that_is_only_near_a_mistake_gets_a_guess_and_no_name(told):
     failures = [told("low *= 2.0004; high *= 2; wide = True", key) for key in KEYS]
-    guessed = ["Hint: The general hint.\nOnly a guess" in str(each) for each in failures]
+    guessed = ["Doubled.\nHint: If it is not that: The general" in str(each) for each in failures]
     assert sum(guessed) >= 248  # a hash of one byte collides once in 85 times
     assert [each.mistake is None for each in failures] == guessed
 
@@ -116,6 +120,14 @@ def test_a_simple_fraction_is_too_little_to_name_a_mistake_by(told):
     failure = told("high = 7 / 3; wide = True")
     assert failure.mistake is None
     assert "same answer: Seven." in str(failure)
+
+
+def test_an_order_of_whole_numbers_is_only_a_guess():
+    probe, entry = Probe("q", "shape", 1e-4, 0), {"personal": False, "kind": "number", "shape": [2]}
+    prints = Fingerprints(probe, entry, 0)
+    entry |= {"right": b64encode(prints.make([3.0, 5.0])), "mistakes": {}, "hidden": False}
+    fault = judge([(prints, Evaluated([5, 3]))])
+    assert (fault.mistake, fault.guesses) == (None, ("order",))
 
 
 def test_two_mistakes_side_by_side_are_both_told(told):
@@ -154,6 +166,7 @@ def told_of_lists(tmp_path_factory):
         ("three[1] **= 2", "in its second value.\nKnown mistake: squared"),
         ("three[0] = three[2] = 9.5", "in its first and third values."),
         ("low = 9.5", "Hint: On low."),
+        ("low = 0", "`low` is not right.\nHint: On low. These are only the usual places"),
         ("low = high = 9.5", "Hint: Start with `high`. On high."),
     ],
 )

@@ -67,7 +67,7 @@ def test_feedback_has_marks_errors_and_comments(graded):
 
 
 def test_a_guess_is_kept_apart_from_the_hint():
-    message = f"✗ `x` is not right.\nHint: One.\nAnd: Two.\n{GUESS_LINE}Three."
+    message = f"✗ `x` is not right.\n{GUESS_LINE}Three.\nHint: One.\nAnd: Two."
     hints = SimpleNamespace(on=lambda question, mistake: Explanation(reading="unasked for"))
     told = explain({"question": "q", "mistake": None, "message": message}, hints)
     assert told == Explanation("`x` is not right.", hint="One.\nAnd: Two.", guess="Three.")
