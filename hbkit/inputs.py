@@ -125,7 +125,7 @@ def _labels(labels: Any, size: int) -> pd.Index:
         raise ValueError(f"There are {size} groups but {len(index)} labels; give one for each.")
     if index.hasnans:
         raise ValueError(f"Row {np.argmax(index.isna())} has no label; name every group.")
-    if not index.is_unique:
+    if not (labels if isinstance(labels, pd.Index) else index).is_unique:  # an index remembers
         repeated = index[index.duplicated()].tolist()[0]
         raise ValueError(f"The label {repeated!r} is repeated; merge those rows or rename one.")
     return index

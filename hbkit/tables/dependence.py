@@ -96,7 +96,7 @@ def unique_labels(rows: Rows) -> pd.Index:
     if rows.label is None:
         return pd.RangeIndex(1, len(rows.labels) + 1)
     index = pd.Index(rows.labels, object)
-    if all(rows.labels) and not _has_repeats(rows.labels):
+    if all(rows.labels) and index.is_unique:
         return index
     if blank := [i for i, label in enumerate(rows.labels) if not label]:
         rows.alerts.append(f"No label, so named by its line: {rows.describe(blank)}.")
