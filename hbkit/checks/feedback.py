@@ -121,16 +121,19 @@ def _name(prints: Fingerprints) -> str:
 
 
 def _not_right(prints: Fingerprints, items: Items) -> str:
-    right = prints.match(items)
-    if slips.is_close(prints, items):
-        return f"{_name(prints)} is not right, {CLOSE}."
-    if len(items) > 1 and any(right) and prints.form.kind == "number":
-        if len(items) <= len(ORDINALS):
-            *others, last = (word for word, fits in zip(ORDINALS, right, strict=False) if not fits)
-            places = f"{', '.join(others)} and {last} values" if others else f"{last} value"
-            return f"{_name(prints)} is not right in its {places}."
-        return f"{_name(prints)} is not right in {right.count(False)} of its {len(items)} values."
-    return f"{_name(prints)} is not right."
+    places = _places(prints.match(items)) if prints.form.kind == "number" else ""
+    close = f", {CLOSE}" if slips.is_close(prints, items) else ""
+    return f"{_name(prints)} is not right{places}{close}."
+
+
+def _places(right: list[bool]) -> str:
+    """Which values of a list are wrong, unless all are."""
+    if not any(right):
+        return ""
+    if len(right) > len(ORDINALS):
+        return f" in {right.count(False)} of its {len(right)} values"
+    *others, last = (word for word, fits in zip(ORDINALS, right, strict=False) if not fits)
+    return f" in its {', '.join(others)} and {last} values" if others else f" in its {last} value"
 
 
 def advice(seal: Seal, question: str, mistake: str | None, book: str = "") -> tuple[str, str]:

@@ -165,6 +165,7 @@ def told_of_lists(tmp_path_factory):
     [
         ("three[1] **= 2", "in its second value.\nKnown mistake: squared"),
         ("three[0] = three[2] = 9.5", "in its first and third values."),
+        ("three[2] *= 1.0023", "in its third value, though it is close."),
         ("low = 9.5", "Hint: On low."),
         ("low = 0", "`low` is not right.\nHint: On low. These are only the usual places"),
         ("low = high = 9.5", "Hint: Start with `high`. On high."),
