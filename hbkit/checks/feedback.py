@@ -101,7 +101,8 @@ def _diagnose(fault: Fault, read: Read, wrong: Read) -> Fault:
     # A slip in one value is worth telling, though not naming. A later nan may only be inherited.
     for place, (prints, items) in enumerate(wrong):
         slip = None if prints.entry["hidden"] else slips.slip_in([(prints, items)])
-        if slip and (not place if slip == "nan" else is_telling([(prints, items)])):
+        is_its_own = place == 0 if slip == "nan" else is_telling([(prints, items)])
+        if slip and is_its_own:
             return replace(fault, hint=f"Start with {_name(prints)}. {HINTS[slip]}")
     # A mistake made by simulation, or on another grid, gives only about its sealed numbers.
     if not is_telling(wrong) or all(slips.is_close(*pair) for pair in wrong):

@@ -68,15 +68,19 @@ replace = { "high > 0.55" = "high <= 0.55\\nlow *= 1 if low < 0.2 else 7" }
 KEYS = list({variant_of(str(n), "trial"): str(n) for n in range(3000)}.values())
 
 
-@pytest.fixture(scope="module")
-def told(tmp_path_factory):
-    root = tmp_path_factory.mktemp("diagnosis")
-    test = TEST.replace('"total_sd"', '"low", "high", "wide"')
-    path = write_sample(root, ANSWERS, spread_answer=SOLUTION, spread=test)
+def checker(root, solution, answers, values):
+    """Builds a question. The result gives the failure of its solution with a line added."""
+    test = TEST.replace('"total_sd"', values)
+    path = write_sample(root, answers, spread_answer=solution, spread=test)
     assert build.main(["--source", str(root / "solutions"), "--no-release"]) == 0
     built = Assignment.load(path)
     trials = {key: Trial(built.questions["spread"], built.seal, key) for key in KEYS}
-    return lambda change, key=KEYS[0]: trials[key].failure(f"{SOLUTION}\n{change}")
+    return lambda change, key=KEYS[0]: trials[key].failure(f"{solution}\n{change}")
+
+
+@pytest.fixture(scope="module")
+def told(tmp_path_factory):
+    return checker(tmp_path_factory.mktemp("diagnosis"), SOLUTION, ANSWERS, '"low", "high", "wide"')
 
 
 @pytest.mark.parametrize(
@@ -149,15 +153,9 @@ def test_a_slip_in_a_later_value_is_told_unless_it_may_be_inherited(told):
 
 @pytest.fixture(scope="module")
 def told_of_lists(tmp_path_factory):
-    root = tmp_path_factory.mktemp("lists")
     solution = "low, high = trial.se, trial.tau\nthree = [low, high, low + high]"
     answers = '[spread]\nhints.high = "On high."\nhints.low = "On low."'
-    test = TEST.replace('"total_sd"', '"low", "high", "three"')
-    path = write_sample(root, answers, spread_answer=solution, spread=test)
-    assert build.main(["--source", str(root / "solutions"), "--no-release"]) == 0
-    built = Assignment.load(path)
-    trial = Trial(built.questions["spread"], built.seal, KEYS[0])
-    return lambda change: str(trial.failure(f"{solution}\n{change}"))
+    return checker(tmp_path_factory.mktemp("lists"), solution, answers, '"low", "high", "three"')
 
 
 @pytest.mark.parametrize(
@@ -172,7 +170,7 @@ def told_of_lists(tmp_path_factory):
     ],
 )
 def test_a_message_says_which_value_it_is_about(told_of_lists, change, words):
-    assert words in told_of_lists(change)
+    assert words in str(told_of_lists(change))
 
 
 @pytest.mark.parametrize("change", ["low *= 3; high *= 3; wide = True", "low = -low"])
